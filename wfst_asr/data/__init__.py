@@ -1,0 +1,1 @@
+"""Audio, corpora, transcripts and lexicons, read from the files that users have."""

@@ -1,0 +1,204 @@
+"""Audio files and arrays as mono float32 samples on the 16-bit scale, at a wanted rate."""
+
+import io
+import logging
+import math
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wfst_asr.errors import FileError, OptionError, StrPath
+
+if TYPE_CHECKING:
+    from soundfile import SoundFile
+
+MIN_RATE, MAX_RATE = 1_000, 768_000
+MAX_CHANNELS = 64
+MAX_HOURS = 12
+# Times written by hand or rounded by other tools overshoot a little. Kaldi allows as much.
+MAX_OVERSHOOT = 0.5
+
+_FULL_SCALE = 32768
+# Float audio may pass 1 by a little, but not by this much unless it is on an integer scale.
+_MAX_FLOAT_PEAK = 100
+_BLOCK_SAMPLES = 1 << 24
+_PLACEHOLDER_SIZE = 0x7F000000  # a writer to a pipe claims at least this many bytes, or none
+_SHORT_DATA = re.compile(r"^data : (\d+) \(should be", re.MULTILINE)
+
+logger = logging.getLogger(__name__)
+
+
+def read_audio(
+    path: StrPath,
+    rate: int,
+    start: float = 0.0,
+    end: float | None = None,
+    *,
+    content: bytes | None = None,
+) -> np.ndarray:
+    """The samples from `start` to `end` seconds. Given `content`, the path is only its name."""
+    _check_rate(rate)
+    if not (0 <= start < math.inf and (end is None or start < end < math.inf)):
+        raise OptionError(f"a segment cannot run from {start} s to {end} s")
+    with _open(path, content) as file:
+        samples, from_rate = _read_span(path, file, start, end), file.samplerate
+    try:
+        return prepare_samples(samples, from_rate, rate, frames_first=True)
+    except OptionError as error:
+        raise FileError(path, str(error)) from None
+
+
+def read_sample_rate(path: StrPath, *, content: bytes | None = None) -> int:
+    """The rate that a file was recorded at, from its header alone."""
+    with _open(path, content) as file:
+        return file.samplerate
+
+
+def prepare_samples(
+    samples: ArrayLike, from_rate: int, rate: int, *, frames_first: bool = False
+) -> np.ndarray:
+    """Convert floats in -1..1, or integer PCM, with one channel or several.
+
+    The shorter of two axes holds the channels, unless `frames_first` says that the second does.
+    """
+    _check_rate(from_rate)
+    _check_rate(rate)
+    try:
+        array = np.asarray(samples)
+    except ValueError as error:
+        raise OptionError(f"the samples do not form an array: {error}") from None
+    if array.ndim not in (1, 2) or (array.ndim == 2 and min(array.shape) > MAX_CHANNELS):
+        raise OptionError(
+            f"the samples have the shape {array.shape}; give one row of samples, "
+            f"or frames by channels with at most {MAX_CHANNELS} channels"
+        )
+    if array.size == 0:
+        return np.zeros(0, np.float32)
+    mono = _to_16_bit_scale(array)
+    if mono.ndim == 2:
+        mono = _mix(mono.T if frames_first or len(mono) >= mono.shape[1] else mono)
+    if from_rate == rate:
+        return mono
+    import soxr
+
+    return soxr.resample(mono, from_rate, rate)
+
+
+def _check_rate(rate: int) -> None:
+    if not MIN_RATE <= rate <= MAX_RATE:
+        raise OptionError(f"the sample rate is {rate} Hz, outside {MIN_RATE} to {MAX_RATE} Hz")
+
+
+def _to_16_bit_scale(array: np.ndarray) -> np.ndarray:
+    kind, bits = array.dtype.kind, 8 * array.dtype.itemsize
+    if kind == "f":
+        peak = float(np.abs(array).max())
+        if not math.isfinite(peak):
+            raise OptionError("some samples are NaN or infinite")
+        if peak > _MAX_FLOAT_PEAK:
+            raise OptionError(
+                f"float samples belong in -1..1, but these reach {peak:g}; "
+                "divide 16-bit values by 32768"
+            )
+        scale = float(_FULL_SCALE)
+    elif (kind, bits) == ("u", 8):
+        return (array.astype(np.float32) - 128) * 256
+    elif kind == "i" and bits <= 32:
+        scale = 2.0 ** (16 - bits)
+    elif kind == "i" and array.min() >= -_FULL_SCALE and array.max() < _FULL_SCALE:
+        scale = 1.0  # a list of Python integers
+    else:
+        raise OptionError(
+            f"the samples are {array.dtype}; give floats in -1..1, int16, int32 or uint8"
+        )
+    scaled = array.astype(np.float32)
+    if scale != 1:
+        scaled *= scale
+    return scaled
+
+
+def _mix(channels: np.ndarray) -> np.ndarray:
+    """The mean of the channels that carry sound, or the loudest if they cancel each other."""
+    if len(channels) == 1:
+        return channels[0]
+    power = np.array([channel.var() for channel in channels])
+    live = power >= 1e-4 * power.max()
+    mean = channels[live].mean(axis=0)
+    return mean if mean.var() >= 0.01 * power[live].mean() else channels[power.argmax()].copy()
+
+
+@contextmanager
+def _open(path: StrPath, content: bytes | None) -> Iterator["SoundFile"]:
+    import soundfile
+
+    try:
+        if content is None:
+            with Path(path).open("rb") as stream:
+                # A pipe cannot seek, and soundfile wants to be told the format of a *.raw name.
+                if not stream.seekable() or Path(path).suffix.lower() == ".raw":
+                    content = stream.read()
+        name = os.fsencode(path) if os.name == "posix" else os.fspath(path)
+        file = soundfile.SoundFile(name if content is None else io.BytesIO(content))
+        if file.frames == 0 and file.format in ("WAV", "WAVEX"):
+            file.close()
+            file = soundfile.SoundFile(_with_open_length(content or Path(path).read_bytes()))
+        with file:
+            if not MIN_RATE <= file.samplerate <= MAX_RATE or file.channels > MAX_CHANNELS:
+                raise FileError(
+                    path,
+                    f"its header claims {file.samplerate} Hz and {file.channels} channel(s); the "
+                    f"limits are {MIN_RATE} to {MAX_RATE} Hz and {MAX_CHANNELS} channels",
+                )
+            yield file
+    except OSError as error:
+        raise FileError(path, f"cannot be read: {error.strerror}") from error
+    except soundfile.LibsndfileError as error:
+        raise FileError(
+            path,
+            f"is damaged, or is not audio that can be read ({error.error_string.rstrip('.')}). "
+            "To convert it: ffmpeg -i FILE converted.wav",
+        ) from error
+
+
+def _with_open_length(wav: bytes) -> io.BytesIO:
+    """Turn the zero length that some writers to a pipe leave into "up to the end of the file"."""
+    if int.from_bytes(wav[4:8], "little") + 8 != len(wav):
+        wav = wav.replace(b"data\0\0\0\0", b"data\xff\xff\xff\xff", 1)
+    return io.BytesIO(wav)
+
+
+def _read_span(path: StrPath, file: "SoundFile", start: float, end: float | None) -> np.ndarray:
+    rate, duration = file.samplerate, file.frames / file.samplerate
+    if file.frames == 0:
+        raise FileError(path, "holds no samples")
+    if start >= duration or (end is not None and end > duration + MAX_OVERSHOOT):
+        span = f"from {start:g} s" + ("" if end is None else f" to {end:g} s")
+        raise FileError(path, f"is {duration:.2f} s long, too short for the segment {span}")
+    first = round(start * rate)
+    wanted = (file.frames if end is None else min(round(end * rate), file.frames)) - first
+    if wanted > MAX_HOURS * 3600 * rate:
+        raise FileError(
+            path,
+            f"its header gives no length, or one past the limit of {MAX_HOURS} hours. "
+            "To rewrite it in parts: ffmpeg -i FILE -f segment -segment_time 3600 part%d.wav",
+        )
+    if first:
+        file.seek(first)
+    # Reading in blocks keeps a false length in the header from claiming memory.
+    dtype, size = (
+        "int16" if file.subtype == "PCM_16" else "float32",
+        _BLOCK_SAMPLES // file.channels,
+    )
+    blocks = [file.read(min(wanted, size), dtype)]
+    while (wanted := wanted - len(blocks[-1])) > 0 and len(blocks[-1]) == size:
+        blocks.append(file.read(min(wanted, size), dtype))
+    claim = _SHORT_DATA.search(file.extra_info) if end is None else None
+    if wanted > MAX_OVERSHOOT * rate or (claim and int(claim[1]) < _PLACEHOLDER_SIZE):
+        logger.warning("%s: is shorter than its header says, so its end may be missing", path)
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
