@@ -60,7 +60,7 @@ def read_corpus(
         entries += found
     faults = [entry.audio_fault for entry in entries if entry.audio_fault]
     if len(faults) == len(entries):
-        rest = f" (and none of the other {len(faults) - 1} entries has usable audio)"
+        rest = f" (none of the {len(faults)} entries has usable audio)"
         raise FileError(
             faults[0].path, faults[0].problem + rest * (len(faults) > 1), faults[0].line
         )

@@ -1,5 +1,6 @@
 """Kaldi data directories: wav.scp, and optionally segments, utt2spk and text."""
 
+import logging
 import math
 import os
 import unicodedata
@@ -11,6 +12,8 @@ from wfst_asr.data.text import split_fields
 from wfst_asr.data.utterance import Entry, Utterance
 from wfst_asr.errors import FileError
 
+logger = logging.getLogger(__name__)
+
 
 def read_data_directory(folder: Path, transcripts: bool, allow_commands: bool) -> list[Entry]:
     """An entry for each segment or else each recording, then for transcripts that have neither."""
@@ -21,7 +24,12 @@ def read_data_directory(folder: Path, transcripts: bool, allow_commands: bool) -
     home, scp = folder.resolve(), folder / "wav.scp"
     recordings, segments, speakers = table("wav.scp"), table("segments"), table("utt2spk")
     texts = table("text") if transcripts else {}
+    if not segments and (folder / "segments").exists():
+        raise FileError(folder / "segments", "is empty; remove it to use whole recordings")
     listed = segments or recordings
+    if (unnamed := listed.keys() - speakers.keys()) and (folder / "utt2spk").exists():
+        message = '%s: lacks %d utterance(s), such as "%s"; each is taken as its own speaker'
+        logger.warning(message, folder / "utt2spk", len(unnamed), min(unnamed))
     entries = []
     for key in {**listed, **texts}:
         speaker, text = speakers.get(key, Row("", 0)), texts.get(key)

@@ -33,7 +33,8 @@ class Lexicon:
         distinct: dict[tuple, Pronunciation] = {}
         for entry in entries:
             if not entry.phones:
-                raise FileError(source, f'"{entry.word}" has no phones', entry.line or None)
+                hint = "; a no-break space does not separate fields" * ("\xa0" in entry.word)
+                raise FileError(source, f'"{entry.word}" has no phones{hint}', entry.line or None)
             first = distinct.setdefault(key := entry[:2], entry)
             if entry.cost < first.cost:
                 distinct[key] = first._replace(cost=entry.cost)
@@ -121,7 +122,7 @@ def _read_entries(path: StrPath) -> list[Pronunciation]:
         if word == "#":
             hashes.append(entry)
             continue
-        if phones and "\t" in line and line.partition("\t")[0].split() == [word, phones[0]]:
+        if "\t" in line and 1 < len(split_fields(line.partition("\t")[0])) <= len(phones):
             phrases.append(entry)
         entries.append(entry)
     if hashes or phrases:
@@ -130,7 +131,7 @@ def _read_entries(path: StrPath) -> list[Pronunciation]:
         doubtful = set(phrases)
         known = _phones_of(e._replace(phones=e.phones[e in doubtful :]) for e in entries)
         for word, (second, *_), _, number in phrases:
-            if second not in known and len(second) > 3 and not _NUMBER.fullmatch(second):
+            if second not in known and not _NUMBER.fullmatch(second):
                 problem = f'"{word} {second}" has a space in it; join its parts with "_" or "-"'
                 raise FileError(path, problem, number)
         entries += [entry for entry in hashes if entry.phones and known.issuperset(entry.phones)]
@@ -144,7 +145,7 @@ def _has_probabilities(path: StrPath, entries: list[Pronunciation]) -> bool:
     numbers = set(filter(_NUMBER.fullmatch, firsts))
     if not numbers:
         return False
-    later = {phone for entry in entries for phone in entry.phones[1:]}
+    later = {phone for entry in entries for phone in _after_probability(entry.phones)}
     numbered_phones, on_every_line = any(map(str.isdigit, later)), numbers == firsts
     if not all(map(str.isdigit, numbers)):
         if on_every_line or not (numbered_phones and "1" in numbers):
@@ -169,7 +170,10 @@ def _with_cost(path: StrPath, entry: Pronunciation) -> Pronunciation:
     if not 0 < probability <= 1:
         problem = f'"{word}" has the probability {fields[0]}, which must be above 0 and at most 1'
         raise FileError(path, problem, line)
+    return Pronunciation(word, _after_probability(fields), abs(math.log(probability)), line)
+
+
+def _after_probability(fields: tuple[str, ...]) -> tuple[str, ...]:
     # Kaldi's lexiconp_silprob.txt has three more numbers, on silence, which are not used here.
     silence = list(takewhile(_NUMBER.fullmatch, fields[1:4]))
-    skip = 4 if len(silence) == 3 and not all(map(str.isdigit, silence)) else 1
-    return Pronunciation(word, fields[skip:], abs(math.log(probability)), line)
+    return fields[4:] if len(silence) == 3 and not all(map(str.isdigit, silence)) else fields[1:]

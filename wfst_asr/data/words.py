@@ -12,6 +12,7 @@ UNKNOWN = "<unk>"
 _APOSTROPHES = "'’‘ʼ＇"
 _PLAIN_APOSTROPHES = str.maketrans(dict.fromkeys(_APOSTROPHES, "'"))
 _MARKER = re.compile(r"(<[^<>]+>|\[[^\[\]]+\])")
+_DASH = re.compile(r"--+|[–—―]")
 _SENTENCE_MARKERS = ("<s>", "</s>")
 # An apostrophe that starts one of these stands for lost letters, and opens no quotation.
 _ELISION = re.compile(r"'(t|tis|twas|twere|twill|twould|em|cause|til|bout|n|s)")
@@ -74,10 +75,12 @@ class Vocabulary:
         for token in split_fields(transcript):
             if match := self._match(token):
                 spoken.append(match)
-                continue
-            for piece in _pieces(token):
-                if (bare := piece.strip(_APOSTROPHES)) and bare not in _SENTENCE_MARKERS:
-                    spoken.append(self._match(piece) or (bare, None))
+            elif len(clauses := _DASH.split(token)) > 1 and not _MARKER.search(token):
+                spoken += self.split(" ".join(clauses))
+            else:
+                for piece in _pieces(token):
+                    if (bare := piece.strip(_APOSTROPHES)) and bare not in _SENTENCE_MARKERS:
+                        spoken.append(self._match(piece) or (bare, None))
         return spoken
 
     def _match(self, token: str) -> tuple[str, int] | None:
