@@ -1,0 +1,156 @@
+"""Diagonal Gaussian mixtures: scoring every pdf on every frame, and gathering statistics.
+
+A Gaussian is a row of weights over (x, x**2, 1), padded to a multiple of 16, whose dot product is
+its weighted log-density in base 2. offsets[p]:offsets[p + 1] are the rows of pdf p, and
+ROW_PADDING more rows follow the last pdf, so that a register tile may overrun it.
+"""
+
+from libc.math cimport exp2f, log
+from libc.stdint cimport int32_t
+from libc.string cimport memmove
+
+import numpy as np
+
+cdef extern from "simd.h" nogil:
+    enum:
+        BLOCK
+        MAX_TILE
+
+    struct simd:
+        void multiply(const float*, int, int, int, const float*, int, float*) noexcept nogil
+        void log_sum(const float*, int, float*) noexcept nogil
+        void dot_rows(const float*, int, int, const float*, float*) noexcept nogil
+        void add_scaled(double*, double, const float*, int) noexcept nogil
+
+    const simd* simd_level(int)
+    void transpose(const float*, int, int, float*, size_t)
+
+ROW_PADDING = MAX_TILE
+
+cdef enum:
+    TILE_COLUMNS = 16  # a cache line of the result
+
+
+def is_supported(int level):
+    return simd_level(level) != NULL
+
+
+cdef const simd* checked(int level, weights, offsets, features) except NULL:
+    if simd_level(level) == NULL:
+        raise ValueError(f"this processor lacks vector level {level}")
+    if weights.shape[1] % 16 or weights.shape[1] <= 2 * features.shape[1]:
+        raise ValueError("the features and the Gaussians differ in dimension")
+    if offsets[0] < 0 or offsets[len(offsets) - 1] + MAX_TILE > len(weights):
+        raise ValueError("the pdfs' offsets point outside the Gaussians")
+    return simd_level(level)
+
+
+cdef inline float* aligned(float* memory) noexcept nogil:
+    return <float*>((<size_t>memory + 63) & ~<size_t>63)
+
+
+def score(
+    const float[:, ::1] weights,
+    const int32_t[::1] offsets,
+    const float[:, ::1] features,
+    float[:, ::1] out,
+    int level,
+):
+    """out[frame, pdf] = the natural log-likelihood."""
+    cdef const simd* vector = checked(level, weights, offsets, features)
+    cdef int dimension = features.shape[1], pdfs = offsets.shape[0] - 1
+    cdef int widest = 0, frames, frame, d, pdf, first, ready, rows
+    cdef Py_ssize_t start = 0
+    if out.shape[0] != features.shape[0] or out.shape[1] != pdfs:
+        raise ValueError("the result has the wrong shape")
+    for pdf in range(pdfs):
+        widest = max(widest, offsets[pdf + 1] - offsets[pdf])
+    cdef int capacity = widest + 8 * MAX_TILE
+    cdef float[::1] scratch = np.zeros((2 * dimension + TILE_COLUMNS + capacity + 1) * BLOCK, "f4")
+    cdef float* inputs = aligned(&scratch[0])
+    cdef float* tile = inputs + 2 * dimension * BLOCK
+    cdef float* densities = tile + TILE_COLUMNS * BLOCK  # of Gaussians first:ready
+    cdef float x
+    with nogil:
+        while start < features.shape[0]:
+            frames = min(<Py_ssize_t>BLOCK, features.shape[0] - start)
+            for frame in range(frames):
+                for d in range(dimension):
+                    x = features[start + frame, d]
+                    inputs[d * BLOCK + frame] = x
+                    inputs[(dimension + d) * BLOCK + frame] = x * x
+            first = ready = offsets[0]
+            for pdf in range(pdfs):
+                if ready < offsets[pdf + 1]:  # tiles ignore pdf boundaries, so no row is wasted
+                    rows = (offsets[pdf + 1] - ready + MAX_TILE - 1) // MAX_TILE * MAX_TILE
+                    if ready + rows - first > capacity:
+                        memmove(
+                            densities,
+                            densities + (offsets[pdf] - first) * BLOCK,
+                            (ready - offsets[pdf]) * BLOCK * sizeof(float),
+                        )
+                        first = offsets[pdf]
+                    vector.multiply(
+                        &weights[ready, 0], rows, weights.shape[1], 2 * dimension,
+                        inputs, frames, densities + (ready - first) * BLOCK,
+                    )
+                    ready += rows
+                vector.log_sum(
+                    densities + (offsets[pdf] - first) * BLOCK,
+                    offsets[pdf + 1] - offsets[pdf],
+                    tile + pdf % TILE_COLUMNS * BLOCK,
+                )
+                if pdf % TILE_COLUMNS == TILE_COLUMNS - 1 or pdf == pdfs - 1:
+                    transpose(
+                        tile, pdf % TILE_COLUMNS + 1, frames,
+                        &out[start, pdf - pdf % TILE_COLUMNS], pdfs,
+                    )
+            start += frames
+
+
+def accumulate(
+    const float[:, ::1] weights,
+    const int32_t[::1] offsets,
+    const float[:, ::1] features,
+    const int32_t[::1] pdfs,
+    double[:, ::1] sums,
+    int level,
+):
+    """Add each frame's (x, x**2, 1) to the Gaussians of its pdf, shared out by posterior.
+
+    Returns the frames' total log-likelihood.
+    """
+    cdef const simd* vector = checked(level, weights, offsets, features)
+    cdef int dimension = features.shape[1], length = weights.shape[1], d, first, rows, row
+    if pdfs.shape[0] != features.shape[0] or (sums.shape[0], sums.shape[1]) != (
+        offsets[offsets.shape[0] - 1], 2 * dimension + 1
+    ):
+        raise ValueError("the statistics or the alignment have the wrong shape")
+    if pdfs.shape[0] and not 0 <= np.min(pdfs) <= np.max(pdfs) < offsets.shape[0] - 1:
+        raise ValueError("the alignment names a pdf that the model lacks")
+    cdef float[::1] x = np.zeros(length, "f4"), shares = np.empty(np.diff(offsets).max(), "f4")
+    cdef float top, mass
+    cdef double total = 0
+    cdef Py_ssize_t frame
+    x[2 * dimension] = 1
+    with nogil:
+        for frame in range(features.shape[0]):
+            for d in range(dimension):
+                x[d] = features[frame, d]
+                x[dimension + d] = features[frame, d] * features[frame, d]
+            first = offsets[pdfs[frame]]
+            rows = offsets[pdfs[frame] + 1] - first
+            vector.dot_rows(&weights[first, 0], rows, length, &x[0], &shares[0])
+            top, mass = shares[0], 0
+            for row in range(1, rows):
+                top = max(top, shares[row])
+            for row in range(rows):  # shares below 2**-14 of the largest are not worth adding
+                shares[row] = exp2f(shares[row] - top) if shares[row] > top - 14 else 0
+                mass += shares[row]
+            for row in range(rows):
+                if shares[row]:
+                    vector.add_scaled(
+                        &sums[first + row, 0], shares[row] / mass, &x[0], 2 * dimension + 1
+                    )
+            total += top * log(2) + log(mass)
+    return total

@@ -1,0 +1,5 @@
+import sys
+
+from wfst_asr.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The acoustic model: phones, HMMs, the decision tree and the Gaussians."""

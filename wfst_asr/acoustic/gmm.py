@@ -1,0 +1,122 @@
+"""Mixtures of diagonal Gaussians, one for each pdf."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from wfst_asr import storage
+from wfst_asr._kernels import gmm as kernel
+from wfst_asr.arrays import offsets_of, ranges
+from wfst_asr.errors import OptionError
+
+INSTRUCTION_SETS = ("portable", "avx2", "avx512")
+
+
+def supported_instruction_sets() -> list[str]:
+    return [name for level, name in enumerate(INSTRUCTION_SETS) if kernel.is_supported(level)]
+
+
+def _vector_level() -> int:
+    """The widest vectors that the processor has, unless WFST_ASR_SIMD names others."""
+    supported = supported_instruction_sets()
+    name = os.environ.get("WFST_ASR_SIMD") or supported[-1]
+    if name not in supported:
+        raise OptionError(f"WFST_ASR_SIMD is {name}; this processor has {', '.join(supported)}")
+    return INSTRUCTION_SETS.index(name)
+
+
+class GmmScorer:
+    """Turns feature vectors into log-likelihoods, with one column for each pdf."""
+
+    def __init__(self, rows: np.ndarray, offsets: np.ndarray) -> None:
+        self._rows, self._offsets, self._level = rows, offsets, _vector_level()
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        scores = np.empty((len(features), len(self._offsets) - 1), np.float32)
+        features = np.ascontiguousarray(features, np.float32)
+        kernel.score(self._rows, self._offsets, features, scores, self._level)
+        return scores
+
+    def select(self, pdfs: np.ndarray) -> "GmmScorer":
+        """A scorer of these pdfs alone, so that a small graph pays for no others."""
+        if np.array_equal(pdfs, np.arange(len(self._offsets) - 1)):
+            return self
+        sizes = np.diff(self._offsets)[pdfs]
+        chosen = np.pad(ranges(self._offsets[pdfs], sizes), (0, kernel.ROW_PADDING))
+        return GmmScorer(self._rows[chosen], offsets_of(sizes))
+
+    def accumulate(self, features: np.ndarray, pdfs: np.ndarray, sums: np.ndarray) -> float:
+        """Add aligned frames to each Gaussian's (sum, sum of squares, count) row.
+
+        Returns their total log-likelihood.
+        """
+        return kernel.accumulate(self._rows, self._offsets, features, pdfs, sums, self._level)
+
+
+@dataclass(frozen=True, eq=False)
+class Gmms:
+    """The Gaussians of pdf ``p`` are rows ``offsets[p]:offsets[p + 1]`` of the other arrays."""
+
+    offsets: np.ndarray
+    weights: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+
+    @property
+    def num_pdfs(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def num_gaussians(self) -> int:
+        return len(self.weights)
+
+    @property
+    def dimension(self) -> int:
+        return self.means.shape[1]
+
+    @cached_property
+    def scorer(self) -> GmmScorer:
+        count, size = self.means.shape
+        linear = self.means / self.variances
+        spread = (np.log(self.variances) + self.means * linear).sum(axis=1, dtype=np.float64)
+        rows = np.zeros((count + kernel.ROW_PADDING, (2 * size + 16) // 16 * 16), np.float32)
+        rows[:count, :size] = linear
+        rows[:count, size : 2 * size] = -0.5 / self.variances
+        rows[:count, 2 * size] = np.log(self.weights) - (spread + size * np.log(2 * np.pi)) / 2
+        rows *= np.float32(np.log2(np.e))
+        return GmmScorer(rows, self.offsets)
+
+    def write(self, writer: storage.Writer, name: str) -> None:
+        writer.add(f"{name}/offsets", self.offsets.astype("<i4"))
+        for part in ("weights", "means", "variances"):
+            writer.add(f"{name}/{part}", getattr(self, part).astype("<f4"))
+
+    @classmethod
+    def read(cls, reader: storage.Reader, name: str) -> Self:
+        self = cls(
+            reader.array(f"{name}/offsets", "<i4"),
+            reader.array(f"{name}/weights", "<f4"),
+            reader.array(f"{name}/means", "<f4", 2),
+            reader.array(f"{name}/variances", "<f4", 2),
+        )
+        self.check()
+        return self
+
+    def check(self) -> None:
+        storage.require(
+            self.offsets[0] == 0
+            and self.offsets[-1] == self.num_gaussians == len(self.means)
+            and storage.within(self.offsets, 0, self.num_gaussians + 1)
+            and (np.diff(self.offsets) > 0).all()
+            and self.means.shape == self.variances.shape,
+            "its Gaussians' arrays disagree in size",
+        )
+        storage.require(
+            self.weights.min() > 0
+            and self.variances.min() > 0
+            and all(np.isfinite(part).all() for part in (self.weights, self.means, self.variances)),
+            "a Gaussian has a weight, mean or variance that is out of range",
+        )

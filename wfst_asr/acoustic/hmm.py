@@ -1,0 +1,98 @@
+"""HMM topologies, and the table of transitions that label the graph.
+
+A transition is a way out of an HMM state that has a given pdf. Crossing it takes one frame on that
+pdf, and the state's self-loop follows it: the order in which Kaldi writes alignments. Self-loops
+have no rows of their own, and row 0 stands for epsilon.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from wfst_asr.acoustic.tree import Tree
+
+EXIT = -1  # as a next state: the end of the phone
+MAX_STATES = 255
+SELF_LOOP_SCALE = 0.1  # Kaldi's. Durations are modelled too poorly to deserve their full weight.
+
+TRANSITION = np.dtype(
+    [
+        ("phone", "<i4"),
+        ("state", "<i4"),
+        ("pdf", "<i4"),
+        ("next_state", "<i4"),
+        ("probability", "<f4"),
+        ("loop_probability", "<f4"),
+    ]
+)
+
+Topology = Sequence[Mapping[int, float]]
+"""For each state, the probability of each next state."""
+
+SPEECH: Topology = ({0: 0.75, 1: 0.25}, {1: 0.75, 2: 0.25}, {2: 0.75, EXIT: 0.25})
+SILENCE: Topology = (
+    dict.fromkeys((0, 1, 2, 3), 0.25),
+    *[dict.fromkeys((1, 2, 3, 4), 0.25)] * 3,
+    {4: 0.75, EXIT: 0.25},
+)
+
+
+def _key(phone: np.ndarray, state: np.ndarray, pdf: np.ndarray, after: np.ndarray) -> np.ndarray:
+    return ((phone.astype(np.int64) << 8 | state) << 24 | pdf) << 8 | (after + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Transitions:
+    """Rows sorted by phone, state, pdf and next state."""
+
+    table: np.ndarray
+
+    @classmethod
+    def from_topologies(cls, tree: Tree, topologies: Mapping[int, Topology]) -> Self:
+        """Every transition that the tree allows, given the topology of each marked phone."""
+        rows = [
+            (phone, state, pdf, after, probability, exits.get(state, 0))
+            for phone, topology in topologies.items()
+            for state, exits in enumerate(topology)
+            for pdf in tree.possible_pdfs(phone, state)
+            for after, probability in exits.items()
+            if after != state
+        ]
+        return cls(np.array([(0, 0, 0, 0, 1, 0), *sorted(rows)], TRANSITION))
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        return _key(*(self.table[name] for name in ("phone", "state", "pdf", "next_state")))
+
+    def find(
+        self, phone: np.ndarray, state: np.ndarray, pdf: np.ndarray, next_state: np.ndarray
+    ) -> np.ndarray:
+        return np.searchsorted(self.keys, _key(phone, state, pdf, next_state)).astype(np.int32)
+
+    def leaving(
+        self, phone: np.ndarray, state: np.ndarray, pdf: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The first transition out of each state, and how many it has."""
+        first = self.find(phone, state, pdf, np.array(EXIT))
+        return first, self.find(phone, state, pdf + 1, np.array(EXIT)) - first
+
+    @cached_property
+    def choice_costs(self) -> np.ndarray:
+        """The cost of each transition, given that the state is left. H carries these."""
+        return -np.log(self.table["probability"] / (1 - self.table["loop_probability"]))
+
+    @cached_property
+    def leaving_costs(self) -> np.ndarray:
+        """The cost of not looping again, which is added together with the self-loops."""
+        return -SELF_LOOP_SCALE * np.log1p(-self.table["loop_probability"])
+
+    @cached_property
+    def loop_costs(self) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return -SELF_LOOP_SCALE * np.log(self.table["loop_probability"])

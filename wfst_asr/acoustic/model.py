@@ -1,0 +1,128 @@
+"""A trained model: its front end, phones, tree, HMMs, Gaussians and lexicon."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from wfst_asr import storage
+from wfst_asr.acoustic.gmm import Gmms
+from wfst_asr.acoustic.hmm import EXIT, MAX_STATES, TRANSITION, Transitions
+from wfst_asr.acoustic.phones import PhoneSet
+from wfst_asr.acoustic.tree import Tree
+from wfst_asr.data.lexicon import Lexicon, Pronunciation
+from wfst_asr.errors import StrPath
+from wfst_asr.features.pipeline import FeaturePipeline
+
+BUNDLED_MODEL = Path(__file__).parent.parent / "bundled" / "english.model"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """An acoustic model that knows its own features, lexicon and scale."""
+
+    pipeline: FeaturePipeline
+    phones: PhoneSet
+    tree: Tree
+    transitions: Transitions
+    gmms: Gmms
+    get_lexicon: Callable[[], Lexicon]
+    """Decoding does not need the lexicon, so a stored one is read only when it is asked for."""
+    acoustic_scale: float
+    """The weight of acoustic costs against graph costs that decoding uses by default."""
+    name: str = "the model"
+    notes: dict[str, Any] = field(default_factory=dict)
+    """How the model was made. Nothing depends on it."""
+
+    @property
+    def lexicon(self) -> Lexicon:
+        return self.get_lexicon()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for models that can share a graph: the same phones, tree and topology."""
+        digest = hashlib.sha256(repr((list(self.phones.names), self.tree.center)).encode())
+        for array in (self.tree.roots, self.tree.nodes, self.tree.questions, self.transitions.keys):
+            digest.update(array.tobytes())
+        return digest.hexdigest()[:16]
+
+    def save(self, path: StrPath) -> None:
+        with storage.writing(path, "model") as writer:
+            writer.meta.update(
+                phones=asdict(self.phones), acoustic_scale=self.acoustic_scale, notes=self.notes
+            )
+            self.pipeline.write(writer)
+            self.tree.write(writer)
+            self.gmms.write(writer, "gmms")
+            writer.add("transitions", self.transitions.table)
+            writer.add_strings(
+                "lexicon",
+                (f"{e.word}\t{e.cost:.7g}\t{' '.join(e.phones)}" for e in self.lexicon.entries),
+            )
+
+    @classmethod
+    def load(cls, path: StrPath | None = None) -> Self:
+        """Open a stored model or, with no path, the bundled English one."""
+        reader = storage.Reader(BUNDLED_MODEL if path is None else path, "model")
+        name = "the bundled model" if path is None else str(path)
+
+        @cache
+        def get_lexicon() -> Lexicon:
+            with storage.checking(reader.path):
+                lines = (line.rsplit("\t", 2) for line in reader.strings("lexicon"))
+                return Lexicon(
+                    (
+                        Pronunciation(word, tuple(phones.split(" ")), float(cost))
+                        for word, cost, phones in lines
+                    ),
+                    f"the lexicon of {name}",
+                )
+
+        with storage.checking(reader.path):
+            self = cls(
+                FeaturePipeline.read(reader),
+                PhoneSet(**reader.meta["phones"]),
+                Tree.read(reader),
+                Transitions(reader.array("transitions", TRANSITION)),
+                Gmms.read(reader, "gmms"),
+                get_lexicon,
+                float(reader.meta["acoustic_scale"]),
+                name,
+                reader.meta["notes"],
+            )
+            self.check()
+        return self
+
+    def check(self) -> None:
+        """Raise ValueError unless the parts fit each other."""
+        table, states = self.transitions.table, self.tree.roots.shape[1]
+        storage.require(
+            self.gmms.dimension == self.pipeline.dimension,
+            f"its Gaussians have {self.gmms.dimension} dimensions "
+            f"and its features {self.pipeline.dimension}",
+        )
+        storage.require(
+            self.gmms.num_pdfs == self.tree.num_pdfs,
+            f"it has {self.gmms.num_pdfs} pdfs and its tree {self.tree.num_pdfs}",
+        )
+        storage.require(
+            len(self.tree.roots) == self.phones.num_marked
+            and {self.phones.silence, self.phones.unknown} <= set(range(len(self.phones.names)))
+            and states <= MAX_STATES
+            and storage.within(table["phone"], 0, self.phones.num_marked)
+            and storage.within(table["state"], 0, states)
+            and storage.within(table["next_state"], EXIT, states)
+            and storage.within(table["pdf"], 0, self.gmms.num_pdfs)
+            and (np.diff(self.transitions.keys) > 0).all()
+            and ((table["probability"] > 0) & (table["probability"] <= 1)).all()
+            and storage.within(table["loop_probability"], 0, 1),
+            "its HMM transitions do not fit its phones and pdfs",
+        )
+
+
+def as_model(model: Model | StrPath | None) -> Model:
+    return model if isinstance(model, Model) else Model.load(model)

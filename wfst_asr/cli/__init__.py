@@ -1,0 +1,71 @@
+"""The command line: a thin shell over the public API, with one module for each command."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from wfst_asr import __version__
+from wfst_asr.errors import OptionError, WfstAsrError
+
+COMMANDS = {
+    "train": "train an acoustic model on transcribed speech",
+    "graph": "build a decoding graph from a language model",
+    "decode": "transcribe audio",
+    "rescore": "give lattices another language model, and transcribe from them",
+    "score": "count the errors in transcripts",
+}
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        # On a terminal, first wipe the progress bar that may be on this line.
+        return "\r\x1b[K" * sys.stderr.isatty() + level + record.getMessage()
+
+
+def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "wfst-asr", description="Speech recognition with weighted finite-state transducers."
+    )
+    parser.add_argument("--version", action="version", version=f"wfst-asr {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in arguments[:1]:  # the others are not imported
+            module = import_module(f"wfst_asr.cli.{name}_command")
+            module.add_arguments(command)
+            command.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 for success, 2 for wrong usage, and 1 for any other failure."""
+    # Threads are ours to start: the matrices that BLAS sees are too small to gain from its own.
+    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    log, handler = logging.getLogger("wfst_asr"), logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    log.addHandler(handler)
+    try:
+        arguments = sys.argv[1:] if arguments is None else arguments
+        options = _parser(arguments).parse_args(arguments)
+        log.setLevel(logging.WARNING if options.quiet else logging.INFO)
+        return options.run(options) or 0
+    except WfstAsrError as error:
+        log.error("%s", error)
+        return 2 if isinstance(error, OptionError) else 1
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        log.error("%s%s", f"{error.filename}: " if error.filename else "", error.strerror or error)
+    except MemoryError:
+        log.error("out of memory")
+    except KeyboardInterrupt:
+        log.error("interrupted")
+    finally:
+        log.removeHandler(handler)
+    return 1

@@ -1,0 +1,78 @@
+"""Arguments and reporting that several commands share."""
+
+import logging
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+
+from wfst_asr.data.corpus import Problem
+from wfst_asr.errors import OptionError, WfstAsrError
+from wfst_asr.lattice.archive import lattice_writer
+from wfst_asr.outputs import transcript_writer
+from wfst_asr.progress import progress
+from wfst_asr.recognizer import Result
+
+log = logging.getLogger(__name__)
+
+CORPUS_HELP = "audio files, folders of them, or Kaldi data directories"
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", help="the acoustic model (default: the bundled English one)")
+
+
+def add_jobs(parser: ArgumentParser) -> None:
+    parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: one a core)")
+
+
+def add_allow_commands(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow-commands", action="store_true", help="run the shell commands in a wav.scp"
+    )
+
+
+def add_outputs(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", metavar="FILE", help="transcripts: .txt, .ctm or .json (default: standard output)"
+    )
+    parser.add_argument("--lattices", metavar="PATH", help="also store the lattices")
+
+
+def protect(outputs: Iterable[str | None], inputs: Iterable[str | Path | None]) -> None:
+    """Refuse to write one output over another, or over an input."""
+    taken = {Path(path).resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if Path(path).resolve() in taken and not Path(path).is_char_device():
+            raise OptionError(f"{path} is named twice; writing it would destroy what it holds")
+        taken.add(Path(path).resolve())
+
+
+def write_results(
+    options: Namespace, results: Iterable[Result | Problem], total: int, activity: str
+) -> int:
+    """Write --out and --lattices, and report what failed. Returns the exit status."""
+    failed, partial = 0, []
+    with ExitStack() as stack:
+        add_text = stack.enter_context(transcript_writer(options.out))
+        add_lattice = options.lattices and stack.enter_context(lattice_writer(options.lattices))
+        for result in progress(results, activity, total):
+            if isinstance(result, Problem):
+                log.error("%s", result.reason)
+                failed += 1
+                continue
+            add_text(result.id, result.best)
+            if add_lattice:
+                add_lattice(result.id, result.lattice)
+            if not result.lattice.complete:
+                partial.append(result.id)
+        if failed and failed == total:  # an earlier result is worth more than an empty one
+            raise WfstAsrError("no utterance succeeded, so nothing was written")
+    if partial:
+        log.warning(
+            "the audio ended where the graph allows no end, so these are partial results: %s",
+            " ".join(partial),
+        )
+    if failed:
+        log.error("%d of %d utterances failed; the others were written", failed, total)
+    return int(failed > 0)

@@ -1,0 +1,43 @@
+from argparse import ArgumentParser, Namespace
+
+from wfst_asr import storage
+from wfst_asr.cli import common
+from wfst_asr.graph.algebra import ENGINES
+from wfst_asr.graph.build import build_graph
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    common.add_model(parser)
+    parser.add_argument("--lexicon", metavar="FILE", help="default: the model's own")
+    parser.add_argument(
+        "--lm", required=True, metavar="ARPA_OR_FST", help="an n-gram model, or G as an FST"
+    )
+    parser.add_argument("--out", required=True, metavar="GRAPH", help="the file to write")
+    parser.add_argument(
+        "--words", metavar="FILE", help="the FST's symbol table (default: words.txt beside it)"
+    )
+    parser.add_argument(
+        "--silence-probability",
+        type=float,
+        default=0.5,
+        metavar="P",
+        help="of a pause between two words (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--engine",
+        choices=ENGINES,
+        default="native",
+        help="what composes, determinizes and minimizes (default: %(default)s)",
+    )
+
+
+def run(options: Namespace) -> None:
+    storage.check_destination(options.out, "graph")
+    build_graph(
+        options.lm,
+        options.model,
+        options.lexicon,
+        words=options.words,
+        silence_probability=options.silence_probability,
+        engine=options.engine,
+    ).save(options.out)

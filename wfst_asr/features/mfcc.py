@@ -1,0 +1,158 @@
+"""Mel-frequency cepstral coefficients, as Kaldi defines them."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from wfst_asr._kernels.frames import apply_filters, cut_frames
+from wfst_asr.errors import OptionError
+
+_WINDOWS = {
+    "povey": lambda length: np.hanning(length) ** 0.85,
+    "hamming": np.hamming,
+    "hanning": np.hanning,
+    "blackman": np.blackman,
+    "sine": lambda length: np.sqrt(np.hanning(length)),
+    "rectangular": np.ones,
+}
+_TINY = np.finfo(np.float32).eps
+_FRAMES_AT_ONCE = 128  # so that frames and spectra stay in the cache
+
+
+@dataclass(frozen=True)
+class MfccOptions:
+    """How samples become cepstra. Frequencies are in hertz and durations in seconds."""
+
+    sample_rate: int = 16000
+    frame_length: float = 0.025
+    frame_shift: float = 0.010
+    num_mel_bins: int = 23
+    num_ceps: int = 13
+    low_freq: float = 20.0
+    high_freq: float = 0.0
+    """Zero or less counts down from half the sample rate."""
+    preemphasis: float = 0.97
+    cepstral_lifter: float = 22.0
+    window: str = "povey"
+    remove_dc_offset: bool = True
+    use_energy: bool = False
+    """Put the frame's log energy in place of the first coefficient."""
+    energy_floor: float = 0.0
+    snip_edges: bool = True
+    """Use only whole frames. Otherwise the signal is mirrored at its ends."""
+    dither: float = 0.0
+    """The standard deviation of added noise, on the 16-bit scale. It is the same in every run."""
+
+    def __post_init__(self) -> None:
+        if self.window not in _WINDOWS:
+            raise OptionError(f'the window "{self.window}" is not one of {", ".join(_WINDOWS)}')
+        if not (1 <= self.shift_samples <= 65536 and 2 <= self.window_samples <= 65536):
+            raise OptionError("a frame and its shift must each be 2 to 65,536 samples long")
+        if not 1 <= self.num_ceps <= self.num_mel_bins <= 1024:
+            raise OptionError(
+                f"{self.num_ceps} cepstra cannot come from {self.num_mel_bins} mel bins"
+            )
+        if not 0 <= self.low_freq < self.top_freq <= self.sample_rate / 2:
+            raise OptionError(
+                f"the band {self.low_freq:g} to {self.top_freq:g} Hz does not fit "
+                f"a sample rate of {self.sample_rate} Hz"
+            )
+
+    @property
+    def window_samples(self) -> int:
+        return int(self.sample_rate * self.frame_length + 1e-6)
+
+    @property
+    def shift_samples(self) -> int:
+        return int(self.sample_rate * self.frame_shift + 1e-6)
+
+    @property
+    def top_freq(self) -> float:
+        return self.high_freq if self.high_freq > 0 else self.sample_rate / 2 + self.high_freq
+
+
+class Cepstra(NamedTuple):
+    """An utterance's coefficients, and which of its frames are not digital silence."""
+
+    values: np.ndarray
+    audible: np.ndarray
+
+
+def _mel(frequency: np.ndarray | float) -> np.ndarray:
+    return 1127 * np.log1p(np.asarray(frequency) / 700)
+
+
+class _Tables:
+    def __init__(self, options: MfccOptions) -> None:
+        length, bands = options.window_samples, options.num_mel_bins
+        self.fft_size = 1 << (length - 1).bit_length()
+        self.window = np.asarray(_WINDOWS[options.window](length), np.float32)  # type: ignore[operator]
+        self.mean_weights = np.full(length, options.remove_dc_offset / length, np.float32)
+
+        edges = np.linspace(_mel(options.low_freq), _mel(options.top_freq), bands + 2)
+        mels = _mel(np.fft.rfftfreq(self.fft_size, 1 / options.sample_rate))
+        triangles = 1 - np.abs(mels - edges[1:-1, None]) / (edges[1] - edges[0])
+        self.filters = np.maximum(triangles, 0).astype(np.float32)
+        self.starts = (self.filters > 0).argmax(axis=1).astype(np.int32)
+        self.stops = self.starts + (self.filters > 0).sum(axis=1, dtype=np.int32)
+
+        orders = np.arange(options.num_ceps)
+        cosines = np.cos(np.pi / bands * np.outer(np.arange(bands) + 0.5, orders))
+        cosines *= np.sqrt(np.where(orders, 2, 1) / bands)
+        if lifter := options.cepstral_lifter:
+            cosines *= 1 + lifter / 2 * np.sin(np.pi * orders / lifter)
+        self.cosines = cosines.astype(np.float32)
+
+
+_tables = cache(_Tables)
+
+
+@cache
+def _noise() -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(32749, np.float32)
+
+
+def _mirrored(samples: np.ndarray, options: MfccOptions) -> np.ndarray:
+    shift, length = options.shift_samples, options.window_samples
+    count = (len(samples) + shift // 2) // shift
+    if not count:
+        return samples[:0]
+    first = length + shift // 2 - length // 2
+    padded = np.pad(samples, length, mode="symmetric")
+    return padded[first : first + (count - 1) * shift + length]
+
+
+def compute_mfcc(samples: np.ndarray, options: MfccOptions) -> Cepstra:
+    """The cepstra of mono samples that are at the options' rate and on the 16-bit scale."""
+    tables, shift = _tables(options), options.shift_samples
+    samples = np.ascontiguousarray(samples, np.float32)
+    if not options.snip_edges:
+        samples = _mirrored(samples, options)
+    if options.dither:
+        samples = samples + np.resize(np.float32(options.dither) * _noise(), len(samples))
+    count = max(0, 1 + (len(samples) - options.window_samples) // shift)
+    powers = np.empty((count, options.num_mel_bins), np.float32)
+    energies = np.empty(count, np.float32)
+    frames = np.zeros((min(count, _FRAMES_AT_ONCE), tables.fft_size), np.float32)
+    for start in range(0, count, _FRAMES_AT_ONCE):
+        part = slice(start, start + _FRAMES_AT_ONCE)
+        block = frames[: count - start]
+        cut_frames(
+            samples[start * shift :],
+            shift,
+            tables.window,
+            tables.mean_weights,
+            options.preemphasis,
+            block,
+            energies[part],
+        )
+        spectra = np.fft.rfft(block).view(np.float32)
+        apply_filters(spectra, tables.filters, tables.starts, tables.stops, powers[part])
+    values = np.log(np.maximum(powers, _TINY)) @ tables.cosines
+    if options.use_energy:
+        values[:, 0] = np.log(np.maximum(energies, max(options.energy_floor, _TINY)))
+    dither_energy = options.window_samples * math.pow(options.dither, 2)
+    return Cepstra(values, energies > 1.5 * dither_energy + 1e-3)

@@ -1,0 +1,111 @@
+"""A model's whole front end: cepstra, normalisation by speaker, then a projection over time."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from wfst_asr import storage
+from wfst_asr.features.mfcc import Cepstra, MfccOptions, compute_mfcc
+
+
+def delta_projection(dimension: int, order: int = 2, window: int = 2) -> np.ndarray:
+    """The projection that appends time derivatives. It spans ``order * window`` frames a side."""
+    steps = np.arange(-window, window + 1)
+    filters = [np.ones(1)]
+    for _ in range(order):
+        filters.append(np.convolve(filters[-1], steps / (steps**2).sum()))
+    taps = np.array([np.pad(taps, (order - n) * window) for n, taps in enumerate(filters)])
+    return np.pad(np.kron(taps, np.eye(dimension)), ((0, 0), (0, 1))).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class FeaturePipeline:
+    """Everything between samples and the vectors that the Gaussians score."""
+
+    mfcc: MfccOptions
+    projection: np.ndarray
+    """Maps a window of frames laid end to end, with a 1 appended, to a feature vector."""
+    left_context: int
+    """How many of the window's frames lie before the current one."""
+    normalize_means: bool = True
+    normalize_variances: bool = True
+    skip_digital_silence: bool = True
+    """Keep frames of all-zero samples, such as padding, out of a speaker's statistics."""
+    prior: np.ndarray = field(default_factory=lambda: np.zeros((3, 1)))
+    """Statistics added to every speaker's, which steady the estimate from a short clip."""
+
+    @classmethod
+    def with_deltas(cls, mfcc: MfccOptions) -> Self:
+        return cls(mfcc, delta_projection(mfcc.num_ceps), left_context=4)
+
+    @property
+    def dimension(self) -> int:
+        return len(self.projection)
+
+    @property
+    def sample_rate(self) -> int:
+        return self.mfcc.sample_rate
+
+    @property
+    def frame_shift(self) -> float:
+        return self.mfcc.shift_samples / self.sample_rate
+
+    @property
+    def context_width(self) -> int:
+        return (self.projection.shape[1] - 1) // self.mfcc.num_ceps
+
+    def cepstra(self, samples: np.ndarray) -> Cepstra:
+        return compute_mfcc(samples, self.mfcc)
+
+    def statistics(self, cepstra: Cepstra) -> np.ndarray:
+        """Rows of counts, sums and sums of squares. A speaker's are those of their utterances."""
+        values = cepstra.values.astype(np.float64)
+        weights = cepstra.audible if self.skip_digital_silence else np.ones(len(values))
+        count = np.full(values.shape[1], weights.sum())
+        return np.array([count, weights @ values, weights @ values**2])
+
+    def features(self, cepstra: Cepstra, statistics: np.ndarray | None = None) -> np.ndarray:
+        """The feature vectors, given the speaker's statistics (by default, the utterance's)."""
+        values = cepstra.values
+        if not len(values):
+            return np.empty((0, self.dimension), np.float32)
+        if self.normalize_means:
+            own = self.statistics(cepstra) if statistics is None else statistics
+            count, sums, squares = own + self.prior
+            mean = sums / np.maximum(count, 1)
+            values = values - mean.astype(np.float32)
+            if self.normalize_variances and count[0] > 1:
+                values /= np.sqrt(np.maximum(squares / count - mean**2, 1e-4)).astype(np.float32)
+        width, size = self.context_width, values.shape[1]
+        padded = values.take(np.arange(len(values) + width - 1) - self.left_context, 0, mode="clip")
+        windows = sliding_window_view(padded.reshape(-1), width * size)[::size]
+        return np.ascontiguousarray(windows) @ self.projection[:, :-1].T + self.projection[:, -1]
+
+    def __call__(self, samples: np.ndarray) -> np.ndarray:
+        """The feature vectors of a lone utterance."""
+        return self.features(self.cepstra(samples))
+
+    def write(self, writer: storage.Writer) -> None:
+        settings = asdict(self)
+        writer.add("projection", settings.pop("projection").astype("<f4"))
+        writer.add("prior", settings.pop("prior").astype("<f8"))
+        writer.meta["features"] = settings
+
+    @classmethod
+    def read(cls, reader: storage.Reader) -> Self:
+        settings = dict(reader.meta["features"])
+        self = cls(
+            mfcc=MfccOptions(**settings.pop("mfcc")),
+            projection=reader.array("projection", "<f4", 2),
+            prior=reader.array("prior", "<f8", 2),
+            **settings,
+        )
+        storage.require(
+            self.projection.shape[1] == self.context_width * self.mfcc.num_ceps + 1
+            and self.left_context in range(self.context_width)
+            and self.prior.shape in ((3, 1), (3, self.mfcc.num_ceps)),
+            "its feature settings disagree",
+        )
+        return self

@@ -1,0 +1,67 @@
+"""The decoding graph: what the search needs, and what it takes to read the result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from wfst_asr import storage
+from wfst_asr.acoustic.model import Model
+from wfst_asr.errors import MismatchError, StrPath
+from wfst_asr.graph.packed import PackedFst
+from wfst_asr.lattice.speller import Speller
+from wfst_asr.lattice.symbols import Symbols
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """HCLG. A loaded graph is memory-mapped, and any number of threads may share it."""
+
+    fst: PackedFst
+    symbols: Symbols
+    speller: Speller
+    start_cost: float
+    """What L charges for the gap before the first word."""
+    lm: str
+    """The name of the language model or grammar."""
+    model: str
+    """The name of the model that the graph was built for."""
+    name: str = "the graph"
+
+    def __repr__(self) -> str:
+        return f"<Graph of {len(self.words) - 1:,} words and {len(self.fst.arcs):,} arcs>"
+
+    @property
+    def words(self) -> Sequence[str]:
+        """The vocabulary, after ``<eps>``."""
+        return self.symbols.words
+
+    def check_model(self, model: Model) -> None:
+        """Refuse a model whose phones, tree or topology differ from those of the graph."""
+        if model.fingerprint != self.symbols.fingerprint:
+            raise MismatchError(
+                f"{self.name} was built for another model: {self.model} (tree "
+                f"{self.symbols.fingerprint}), not {model.name} (tree {model.fingerprint}). "
+                "Decode with that model, or build the graph again for this one"
+            )
+
+    def save(self, path: StrPath) -> None:
+        with storage.writing(path, "graph") as writer:
+            writer.meta.update(start_cost=self.start_cost, lm=self.lm, model=self.model)
+            self.fst.write(writer)
+            self.symbols.write(writer)
+            self.speller.write(writer)
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        reader = storage.Reader(path, "graph")
+        with storage.checking(path):
+            symbols, meta = Symbols.read(reader), reader.meta
+            fst = PackedFst.read(reader, len(symbols.words), symbols.transitions)
+            speller = Speller.read(reader)
+            return cls(
+                fst, symbols, speller, float(meta["start_cost"]), meta["lm"], meta["model"], str(path)
+            )
+
+
+def as_graph(graph: Graph | StrPath) -> Graph:
+    return graph if isinstance(graph, Graph) else Graph.load(graph)

@@ -1,0 +1,110 @@
+"""A graph laid out for the search. csrc/packed.pxi describes the arcs."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from wfst_asr import storage
+from wfst_asr._kernels.pack import PACKED_ARC, is_sound, pack
+from wfst_asr.acoustic.hmm import Transitions
+from wfst_asr.errors import LimitError
+from wfst_asr.graph.fst import Arcs, Fst
+
+LAST, EPSILON, STATE = 1 << 31, 1 << 30, (1 << 30) - 1
+LOOP = np.dtype([("column", "<i4"), ("cost", "<f4")])
+_DTYPES = {
+    "arcs": PACKED_ARC,
+    "words": "<i4",
+    "final_states": "<i4",
+    "final_costs": "<f4",
+    "transitions": "<i4",
+    "loops": LOOP,
+    "pdfs": "<i4",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class PackedFst:
+    """Only the transitions and pdfs that the graph uses are numbered, so only they are scored."""
+
+    arcs: np.ndarray
+    words: np.ndarray
+    """Each arc's output label."""
+    final_states: np.ndarray
+    final_costs: np.ndarray
+    transitions: np.ndarray
+    """The model's number for each transition."""
+    loops: np.ndarray
+    """The self-loop that follows each transition."""
+    pdfs: np.ndarray
+    """The pdf whose scores belong in each column."""
+    max_height: int
+    """The length of the longest path of epsilons."""
+
+    @property
+    def column_bits(self) -> int:
+        return (len(self.pdfs) - 1).bit_length()
+
+    @classmethod
+    def from_fst(cls, fst: Fst, transitions: Transitions, leaving_costs: np.ndarray) -> Self:
+        """Lay out a transducer that has no self-loops, adding ``leaving_costs`` by input label."""
+        is_used = np.zeros(len(transitions), bool)
+        is_used[fst.arcs["ilabel"]] = is_used[1] = True  # at least one, for the padding arcs
+        used = 1 + np.flatnonzero(is_used[1:]).astype(np.int32)
+        pdfs, columns = np.unique(transitions.table["pdf"][used], return_inverse=True)
+        bits = (len(pdfs) - 1).bit_length()
+        if len(used) > 1 << (32 - bits):
+            raise LimitError(
+                f"a graph with {len(pdfs):,} pdfs holds at most {1 << (32 - bits):,} transitions"
+            )
+        labels = np.zeros(len(transitions), np.uint32)
+        labels[used] = np.arange(len(used)) << bits | columns
+        loops = np.empty(len(used), LOOP)
+        loops["column"], loops["cost"] = columns, transitions.loop_costs[used]
+        arcs, words, final_states, final_costs, height = pack(fst, labels, leaving_costs)
+        return cls(arcs, words, final_states, final_costs, used, loops, pdfs, int(height))
+
+    def to_fst(self) -> Fst:
+        """The transducer again, leaving costs included and self-loops still implicit."""
+        is_last = self.arcs["next"] >= LAST
+        states = np.cumsum(is_last, dtype=np.int32) - is_last
+        real = np.flatnonzero(np.isfinite(self.arcs["cost"]))
+        arcs = self.arcs[real]
+        emitting = arcs["next"] & EPSILON == 0
+        labels = np.zeros(len(arcs), np.int32)
+        labels[emitting] = self.transitions[arcs["label"][emitting] >> self.column_bits]
+        finals = np.full(states[-1] + 1, np.inf)
+        finals[states[self.final_states]] = self.final_costs
+        targets = states[arcs["next"] & STATE]
+        return Fst.from_arcs(
+            [Arcs(states[real], labels, self.words[real], arcs["cost"], targets)], finals
+        )
+
+    def write(self, writer: storage.Writer) -> None:
+        writer.meta["max_height"] = self.max_height
+        writer.add_all({f"fst/{name}": getattr(self, name) for name in _DTYPES})
+
+    @classmethod
+    def read(cls, reader: storage.Reader, num_words: int, transitions: Transitions) -> Self:
+        arrays = {name: reader.array(f"fst/{name}", dtype) for name, dtype in _DTYPES.items()}
+        self = cls(**arrays, max_height=reader.meta["max_height"])
+        storage.require(
+            len(self.words) == len(self.arcs) > self.max_height
+            and len(self.final_states) == len(self.final_costs)
+            and len(self.loops) == len(self.transitions)
+            and self.column_bits < 32
+            and self.words.view("<u4").max() < num_words
+            and storage.within(self.final_states, 0, len(self.arcs))
+            and storage.within(np.abs(self.final_costs), 0, 10**30)
+            and storage.within(self.transitions, 1, len(transitions))
+            and storage.within(self.loops["column"], 0, len(self.pdfs))
+            and (self.loops["cost"] >= 0).all()
+            and (transitions.table["pdf"][self.transitions] == self.pdfs[self.loops["column"]]).all()
+            and storage.within(self.pdfs, 0, transitions.table["pdf"].max() + 1)
+            and is_sound(
+                self.arcs, self.column_bits, len(self.pdfs), len(self.loops), self.max_height
+            ),
+            "its arcs point outside its tables",
+        )
+        return self

@@ -1,0 +1,41 @@
+"""Graphs that accept one transcript each, for alignment."""
+
+from collections.abc import Mapping, Sequence
+
+from wfst_asr.acoustic.model import Model
+from wfst_asr.data.words import UNKNOWN
+from wfst_asr.graph.algebra import Engine, determinize_composition
+from wfst_asr.graph.build import compose_hclg
+from wfst_asr.graph.fst import Fst
+from wfst_asr.graph.grammar import sentence_fst
+from wfst_asr.graph.lexicon import Pronouncer, Pronunciations, make_l
+
+# A transcript's graph is small, so minimizing it would cost more than it saves.
+_UNMINIMIZED = Engine(determinize_composition, lambda fst: fst)
+
+
+class Transcripts:
+    """Transcripts as word numbers, with one L for them all.
+
+    A word that the lexicon lacks keeps its spelling, and is pronounced as the unknown word.
+    """
+
+    def __init__(self, texts: Mapping[str, str], pronouncer: Pronouncer) -> None:
+        numbers = {"": 0}
+        self.unknown_words: set[int] = set()
+        self.sentences: dict[str, list[int]] = {}
+        for name, text in texts.items():
+            self.sentences[name] = sentence = []
+            for word, _ in pronouncer.vocabulary.split(text):
+                sentence.append(numbers.setdefault(word, len(numbers)))
+                if not pronouncer(word):
+                    self.unknown_words.add(sentence[-1])
+        self.words: Sequence[str] = list(numbers)
+        spoken = [UNKNOWN if n in self.unknown_words else word for word, n in numbers.items()]
+        self.pronunciations = Pronunciations.of(spoken, pronouncer)
+        self._lexicon = make_l(self.pronunciations)
+
+    def compose(self, model: Model, name: str) -> Fst:
+        """HCLG for one transcript."""
+        G, num_auxiliary = sentence_fst(self.sentences[name]), self.pronunciations.num_auxiliary
+        return compose_hclg(model, self._lexicon, G, num_auxiliary, _UNMINIMIZED)

@@ -1,0 +1,83 @@
+"""H, C, L and G, each on its own, as pywrapfst FSTs with symbol tables."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wfst_asr.acoustic.hmm import EXIT
+from wfst_asr.acoustic.model import Model, as_model
+from wfst_asr.data.lexicon import Lexicon
+from wfst_asr.errors import StrPath
+from wfst_asr.graph.build import pronounce_grammar
+from wfst_asr.graph.context import HmmLabels, make_c
+from wfst_asr.graph.fst import Fst
+from wfst_asr.graph.hmm import make_h
+from wfst_asr.graph.lexicon import make_l
+from wfst_asr.graph.openfst import to_openfst
+from wfst_asr.graph.user_grammar import load_grammar
+
+
+class Transducers:
+    """The four parts of a graph. Takes the arguments of ``build_graph``.
+
+    The labels match, so ``H ∘ C ∘ L ∘ G`` composes as it stands. It reads transitions and
+    disambiguation symbols, and has no self-loops. Each part is built when it is first asked for.
+    """
+
+    def __init__(
+        self,
+        lm: Any,
+        model: Model | StrPath | None = None,
+        lexicon: Lexicon | StrPath | None = None,
+        *,
+        words: StrPath | None = None,
+        silence_probability: float = 0.5,
+    ) -> None:
+        self._model = as_model(model)
+        self._grammar, self._entries = pronounce_grammar(
+            self._model, load_grammar(lm, words), lexicon, silence_probability
+        )
+        self._auxiliary = [f"#{number}" for number in range(self._entries.num_auxiliary)]
+        self._words = [*self._grammar.words, "#0"]
+        self._phones = self._model.phones.marked_names() + self._auxiliary
+
+    @cached_property
+    def _context(self) -> tuple[Fst, HmmLabels]:
+        used = np.union1d(self._entries.phones, [self._model.phones.optional_silence])
+        return make_c(self._model.tree, used, len(self._auxiliary))
+
+    @cached_property
+    def _hmms(self) -> list[str]:
+        labels = self._context[1]
+        names = (
+            f"{self._phones[phone]}/{','.join(str(pdf) for pdf in pdfs if pdf >= 0)}"
+            for phone, pdfs in zip(labels.phones.tolist(), labels.pdfs.tolist(), strict=True)
+        )
+        return ["<eps>", *names, "#start", *self._auxiliary]
+
+    @cached_property
+    def H(self) -> Any:
+        """Transitions (``phone/state>next state/pdf``) to HMMs (``phone/pdfs``)."""
+        transitions = self._model.transitions
+        names = (
+            f"{self._phones[phone]}/{state}>{'end' if after == EXIT else after}/{pdf}"
+            for phone, state, pdf, after, *_ in transitions.table[1:].tolist()
+        )
+        inputs = ["<eps>", *names, "#start", *self._auxiliary]
+        return to_openfst(make_h(transitions, self._context[1]), inputs, self._hmms).connect()
+
+    @cached_property
+    def C(self) -> Any:
+        """HMMs to phones."""
+        return to_openfst(self._context[0], self._hmms, self._phones).arcsort("olabel")
+
+    @cached_property
+    def L(self) -> Any:
+        """Phones to words."""
+        return to_openfst(make_l(self._entries), self._phones, self._words)
+
+    @cached_property
+    def G(self) -> Any:
+        """Words to words."""
+        return to_openfst(self._grammar.fst, self._words, self._words).arcsort("ilabel")

@@ -1,0 +1,135 @@
+"""G from what a user brings: an ARPA file, an FST file in binary or text form, or an object."""
+
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wfst_asr.data.text import open_bytes, read_lines, split_fields
+from wfst_asr.errors import FileError, StrPath
+from wfst_asr.graph import openfst
+from wfst_asr.graph.fst import Arcs, Fst
+from wfst_asr.graph.fst_files import FST_MAGIC, LabelledFst, read_fst, read_symbol_table
+from wfst_asr.graph.grammar import Grammar, ngram_grammar
+from wfst_asr.lm.ngram import NgramModel
+
+_NOT_WORDS = ("<eps>", "<epsilon>", "#0", "<s>", "</s>")
+_TEXT_ARC = re.compile(rb"(?:\xef\xbb\xbf)?\s*\d+[ \t]+\d+[ \t]+\S")
+
+
+def load_grammar(source: Any, words: StrPath | None = None) -> Grammar:
+    """``words`` is the symbol table of an FST that has none inside; by default, words.txt."""
+    if isinstance(source, Grammar):
+        return source
+    if isinstance(source, NgramModel):
+        return ngram_grammar(source)
+    if hasattr(source, "write_to_string"):
+        return _fst_grammar(openfst.from_openfst(source), "the FST", words)
+    with open_bytes(source) as stream:
+        head = stream.read(4096)
+    if head.startswith(FST_MAGIC):
+        labelled = read_fst(source)
+    elif _TEXT_ARC.match(head) and b"\\data\\" not in head:
+        labelled = _read_text_fst(source, numbered=words is not None)
+    else:
+        return ngram_grammar(NgramModel.load(source))
+    beside = Path(source).with_name("words.txt")
+    if words is None and not any(labelled[1:]) and beside.exists():
+        words = beside
+    return _fst_grammar(labelled, str(source), words)
+
+
+def _read_text_fst(path: StrPath, numbered: bool) -> LabelledFst:
+    """OpenFst's text form: ``source next word [word] [cost]`` and ``state [cost]`` lines."""
+    lines = [(number, split_fields(line)) for number, line in read_lines(path)]
+    # With an acceptor's lines, the fourth field is a cost; with a transducer's, the word again.
+    is_transducer = any(len(fields) == 5 for _, fields in lines) or all(
+        fields[3:4] and (fields[2] == fields[3] or fields[3] in _NOT_WORDS)
+        for _, fields in lines
+        if len(fields) > 2
+    )
+    states: dict[int, int] = {}
+    labels = {"<eps>": 0}
+    arcs, finals = [], {}
+    for number, fields in lines:
+        size = 1 if len(fields) <= 2 else 3 + is_transducer
+        try:
+            ends = [states.setdefault(int(state), len(states)) for state in fields[: min(size, 2)]]
+            (cost,) = map(float, fields[size:] or "0")
+            if len(fields) < size or math.isnan(cost) or cost < -1e9:
+                raise ValueError
+        except ValueError:
+            shown = " ".join(fields)[:80]
+            problem = f'expected "source next word [word] [cost]" or "state [cost]", not "{shown}"'
+            raise FileError(path, problem, number) from None
+        if size == 1:
+            finals[ends[0]] = cost
+        else:
+            pair = [labels.setdefault(fields[at], len(labels)) for at in (2, size - 1)]
+            arcs.append((ends[0], *pair, cost, ends[1]))
+    columns = Arcs(*map(np.array, zip(*arcs, strict=True)))
+    symbols = dict(enumerate(labels))
+    all_finals = [finals.get(state, np.inf) for state in range(len(states))]
+    if all(label.isdecimal() and len(label) < 9 for label in list(labels)[1:]) and (
+        numbered or Path(path).with_name("words.txt").exists()
+    ):
+        numbers = np.array([0, *map(int, list(labels)[1:])])
+        columns = columns._replace(ilabel=numbers[columns.ilabel], olabel=numbers[columns.olabel])  # type: ignore[index]
+        return LabelledFst(Fst.from_arcs([columns], all_finals))
+    return LabelledFst(Fst.from_arcs([columns], all_finals), symbols, symbols)
+
+
+def _word_numbers(
+    labels: np.ndarray, symbols: Mapping[int, str], words: dict[str, int], name: str
+) -> np.ndarray:
+    used, places = np.unique(labels, return_inverse=True)
+    numbers = []
+    for label in used.tolist():
+        if label and label not in symbols:
+            raise FileError(name, f"uses the label {label}, which its symbol table lacks")
+        is_word = label and symbols[label] not in _NOT_WORDS
+        numbers.append(words.setdefault(symbols[label], len(words)) if is_word else 0)
+    return np.array(numbers, np.int32)[places]
+
+
+def _fst_grammar(labelled: LabelledFst, name: str, words_file: StrPath | None) -> Grammar:
+    fst, inputs, outputs = labelled
+    symbols = inputs or outputs or (read_symbol_table(words_file) if words_file else None)
+    if not symbols:
+        raise FileError(name, "has no symbol table inside; give its words.txt with --words")
+    arcs = fst.all_arcs(np.isfinite(fst.arcs["cost"]))
+    numbers = {"<eps>": 0}
+    labels = _word_numbers(np.asarray(arcs.ilabel), symbols, numbers, name)
+    written = _word_numbers(np.asarray(arcs.olabel), outputs or symbols, numbers, name)
+    words = list(numbers)
+    if len(differing := np.flatnonzero(labels != written)):
+        raise FileError(
+            name,
+            f'has an arc that reads "{words[labels[differing[0]]]}" and writes '
+            f'"{words[written[differing[0]]]}"; G must write the words that it reads',
+        )
+    acceptor = openfst.to_openfst(
+        Fst.from_arcs([arcs._replace(ilabel=labels, olabel=labels)], fst.finals)
+    ).connect()
+    if not acceptor.num_states():
+        raise FileError(name, "accepts nothing: no path leads to a final state")
+    fst = _without_epsilon_cycles(acceptor, name)
+    fst.arcs["ilabel"][fst.arcs["ilabel"] == 0] = len(words)
+    used = np.bincount(fst.arcs["olabel"], minlength=len(words)) > 0
+    used[0] = True
+    return Grammar(fst, words, name).only(used)
+
+
+def _without_epsilon_cycles(acceptor: Any, name: str) -> Fst:
+    """The search cannot follow a cycle of epsilons, such as a closure of optional words makes."""
+    library, fst = openfst.library(), openfst.from_openfst(acceptor).fst
+    epsilons = fst.all_arcs(fst.arcs["ilabel"] == 0)
+    alone = openfst.to_openfst(Fst.from_arcs([epsilons], fst.finals))
+    if alone.properties(library.ACYCLIC, True) == library.ACYCLIC:
+        return fst
+    if np.min(epsilons.cost) < 0:
+        raise FileError(name, "has both a cycle of epsilons and an epsilon of negative cost")
+    return openfst.from_openfst(acceptor.rmepsilon()).fst

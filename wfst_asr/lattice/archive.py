@@ -1,0 +1,103 @@
+"""Files of lattices, by utterance ID."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from wfst_asr import storage
+from wfst_asr._kernels.word_align import RUN, WORD_ARC
+from wfst_asr.errors import MismatchError, StrPath
+from wfst_asr.lattice.lattice import Lattice, check_scale
+from wfst_asr.lattice.symbols import Symbols
+
+_SETTINGS = ("frame_shift", "acoustic_scale", "lm", "complete")
+
+
+@contextmanager
+def lattice_writer(path: StrPath) -> Iterator[Callable[[str, Lattice], None]]:
+    """Gives ``add(id, lattice)``. The file appears, whole, when the block ends."""
+    with storage.writing(path, "lattices") as writer:
+        entries: dict[str, dict[str, Any]] = {}
+        shared: list[Symbols] = []
+
+        def add(name: str, lattice: Lattice) -> None:
+            symbols = lattice.symbols
+            if not shared:
+                shared.append(symbols)
+                symbols.write(writer)
+            if symbols is not shared[0] and (
+                symbols.fingerprint != shared[0].fingerprint or symbols.words != shared[0].words
+            ):
+                raise MismatchError(f"{path}: {name} is from another graph than the rest")
+            if name in entries:
+                raise MismatchError(f"{path}: two lattices are named {name}")
+            for part in ("arcs", "frames", "runs"):
+                writer.add(f"{len(entries)}/{part}", getattr(lattice, part))
+            entries[name] = {setting: getattr(lattice, setting) for setting in _SETTINGS}
+
+        writer.meta["lattices"] = entries
+        yield add
+
+
+def save_lattices(
+    path: StrPath, lattices: Mapping[str, Lattice] | Iterable[tuple[str, Lattice]]
+) -> None:
+    with lattice_writer(path) as add:
+        for name, lattice in lattices.items() if isinstance(lattices, Mapping) else lattices:
+            add(name, lattice)
+
+
+class LatticeArchive(Mapping[str, Lattice]):
+    """Stored lattices, in the order they were written. Each is read when it is asked for."""
+
+    def __init__(self, path: StrPath) -> None:
+        self._reader = storage.Reader(path, "lattices")
+        with storage.checking(path):
+            self._entries = dict(self._reader.meta["lattices"])
+            self._numbers = {name: number for number, name in enumerate(self._entries)}
+            if self._entries:
+                self._symbols = Symbols.read(self._reader)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __getitem__(self, name: str) -> Lattice:
+        number, reader = self._numbers[name], self._reader
+        with storage.checking(reader.path):
+            lattice = Lattice(
+                reader.array(f"{number}/arcs", WORD_ARC),
+                reader.array(f"{number}/frames", "<i4"),
+                reader.array(f"{number}/runs", RUN),
+                self._symbols,
+                **self._entries[name],
+            )
+            check_scale(lattice.acoustic_scale)
+            storage.require(_is_sound(lattice), f"the lattice of {name} is not a lattice")
+        return lattice
+
+
+def load_lattices(path: StrPath) -> LatticeArchive:
+    return LatticeArchive(path)
+
+
+def _is_sound(lattice: Lattice) -> bool:
+    arcs, size, symbols = lattice.arcs, len(lattice.frames), lattice.symbols
+    sources, targets = arcs["source"], arcs["target"]
+    return bool(
+        sources[0] == 0
+        and sources[-1] == size - 2
+        and storage.within(np.diff(sources), 0, 2)
+        and storage.within(targets, 1, size)
+        and (sources < targets).all()
+        and np.bincount(targets, minlength=size)[1:].all()
+        and storage.within(arcs["word"], 0, len(symbols.words))
+        and np.isfinite(lattice.costs()).all()
+        and min(arcs["first_run"].min(), arcs["num_runs"].min()) >= 0
+        and (arcs["first_run"].astype(np.int64) + arcs["num_runs"]).max() <= len(lattice.runs)
+        and storage.within(lattice.runs["transition"], 1, len(symbols.transitions))
+    )

@@ -1,0 +1,51 @@
+"""From the search's raw lattice, which has a link for each frame, to a word lattice."""
+
+import logging
+
+import numpy as np
+
+from wfst_asr._kernels.disambiguate import disambiguate
+from wfst_asr._kernels.word_align import align_words, spell_out
+from wfst_asr.errors import MismatchError
+from wfst_asr.lattice.speller import Speller
+from wfst_asr.lattice.symbols import Symbols
+
+# A lattice that needs more work than this, which is many times the usual, gets a narrower beam.
+_STEPS_PER_FRAME = 10_000
+_MIN_STEPS = 2_000_000
+
+log = logging.getLogger(__name__)
+
+
+def determinize_raw_lattice(
+    links: np.ndarray,
+    complete: bool,
+    symbols: Symbols,
+    speller: Speller,
+    acoustic_scale: float,
+    beam: float,
+    num_frames: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The arcs, frames and runs of the word lattice."""
+    limit = min(_MIN_STEPS + _STEPS_PER_FRAME * num_frames, 1 << 28)
+    used = beam
+    while True:
+        aligned = align_words(
+            links, complete, symbols.ended_phones, speller, acoustic_scale, used, limit
+        )
+        if aligned is not None:
+            arcs, frames, trail = aligned
+            if not len(arcs):
+                raise MismatchError("the graph's words do not fit the phones of its best path")
+            result = disambiguate(arcs, len(frames), acoustic_scale, used, limit)
+            if result is not None:
+                break
+        if used == 0:
+            raise MismatchError("the graph has too many paths of exactly equal cost")
+        used = min(0.7 * used, 20) if used > 0.5 else 0
+    if used < beam:
+        log.warning("a lattice was too large at a lattice beam of %g, and has %.2g", beam, used)
+    arcs, frames = result[0], frames[result[1]]
+    transitions = symbols.transitions
+    entry_costs = transitions.choice_costs + transitions.leaving_costs
+    return arcs, frames, spell_out(arcs, frames, trail, entry_costs, transitions.loop_costs)

@@ -1,0 +1,38 @@
+"""One reading of an utterance: its words, their times, and what it costs."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Span(NamedTuple):
+    """A word or a phone, with its times in seconds from the start of the utterance."""
+
+    text: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """Costs are negated natural logs, and are not scaled."""
+
+    words: tuple[Span, ...]
+    acoustic_cost: float
+    lm_cost: float
+    lexical_cost: float
+    """What pronunciations, optional silences and HMM transitions cost."""
+    complete: bool = True
+    """False if the audio ended where the graph allows no end, so that this is a partial path."""
+    phones: tuple[Span, ...] = ()
+    """Empty unless they were asked for."""
+
+    @property
+    def text(self) -> str:
+        return " ".join(word.text for word in self.words)
+
+    @property
+    def graph_cost(self) -> float:
+        return self.lm_cost + self.lexical_cost
+
+    def __str__(self) -> str:
+        return self.text

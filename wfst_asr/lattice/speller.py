@@ -1,0 +1,74 @@
+"""The automaton over phones that tells where words end, and what L charged for them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from wfst_asr import storage
+from wfst_asr._kernels.word_align import ANY_WORD
+from wfst_asr.acoustic.phones import Position, position_of
+
+_DTYPES = ("<u8", "<i4", "<u8", "<f4")
+_GREATEST = 2**64 - 1
+
+
+def _table(entries: Mapping[tuple[int, int], float], dtype: str) -> tuple[np.ndarray, np.ndarray]:
+    keys = np.array([*(state << 32 | label for state, label in entries), _GREATEST], "<u8")
+    order = np.argsort(keys)
+    return keys[order], np.array([*entries.values(), 0], dtype)[order]
+
+
+class Speller(NamedTuple):
+    """Two sorted tables: (state, phone) to the next state, and (state, word) to a cost.
+
+    State 0 is the start of a word, and word 0 is silence.
+    """
+
+    step_keys: np.ndarray
+    step_targets: np.ndarray
+    word_keys: np.ndarray
+    word_costs: np.ndarray
+
+    @classmethod
+    def from_marks(cls, num_marked: int, word_cost: float = 0, silence_cost: float = 0) -> Self:
+        """Position marks alone find the boundaries, where all pronunciations cost the same."""
+        start, inside, word, silence = range(4)
+        moves = {
+            Position.OUTSIDE: (start, silence),
+            Position.BEGIN: (start, inside),
+            Position.INSIDE: (inside, inside),
+            Position.END: (inside, word),
+            Position.SINGLE: (start, word),
+        }
+        steps = {}
+        for phone in range(1, num_marked):
+            source, target = moves[Position(position_of(phone))]
+            steps[source, phone] = target
+        ends = {(word, ANY_WORD): word_cost, (silence, 0): silence_cost}
+        return cls(*_table(steps, "<i4"), *_table(ends, "<f4"))
+
+    @classmethod
+    def from_pronunciations(cls, entries: Iterable[tuple[int, Sequence[int], float]]) -> Self:
+        """A prefix tree of (word, phones, cost) entries."""
+        steps: dict[tuple[int, int], int] = {}
+        ends = {}
+        for word, phones, cost in entries:
+            state = 0
+            for phone in phones:
+                state = steps.setdefault((state, phone), len(steps) + 1)
+            ends[state, word] = cost
+        return cls(*_table(steps, "<i4"), *_table(ends, "<f4"))
+
+    def write(self, writer: storage.Writer) -> None:
+        writer.add_all({f"speller/{name}": array for name, array in self._asdict().items()})
+
+    @classmethod
+    def read(cls, reader: storage.Reader) -> Self:
+        self = cls(*map(reader.array, (f"speller/{name}" for name in cls._fields), _DTYPES))
+        for keys, values in (self[:2], self[2:]):
+            storage.require(
+                len(keys) == len(values) and keys[-1] == _GREATEST and (keys[1:] > keys[:-1]).all(),
+                "its table of pronunciations is out of order",
+            )
+        return self

@@ -1,0 +1,111 @@
+"""The public face: audio in; words, times and a lattice out."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wfst_asr.acoustic.model import Model, as_model
+from wfst_asr.data.audio import prepare_samples, read_audio
+from wfst_asr.data.corpus import Corpus, Problem, read_corpus
+from wfst_asr.errors import OptionError, StrPath, WfstAsrError
+from wfst_asr.features.batch import FeatureBatch
+from wfst_asr.graph.graph import Graph, as_graph
+from wfst_asr.lattice.hypothesis import Hypothesis, Span
+from wfst_asr.lattice.lattice import Lattice
+from wfst_asr.parallel import thread_map
+from wfst_asr.search.decoder import Decoder
+from wfst_asr.search.options import SearchOptions
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """What was heard in one utterance."""
+
+    id: str
+    lattice: Lattice
+
+    @cached_property
+    def best(self) -> Hypothesis:
+        return self.lattice.best_path()
+
+    @property
+    def text(self) -> str:
+        return self.best.text
+
+    @property
+    def words(self) -> tuple[Span, ...]:
+        return self.best.words
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"<Result {self.id}: {self.text!r}>"
+
+
+class Recognizer:
+    """A model and a graph, ready to decode. Any number of threads may share one.
+
+    With no model, the bundled English one is used. Keywords are those of ``SearchOptions``.
+    """
+
+    def __init__(
+        self, graph: Graph | StrPath, model: Model | StrPath | None = None, **options: Any
+    ) -> None:
+        chosen = SearchOptions(**options)
+        self.model, self.graph = as_model(model), as_graph(graph)
+        self.graph.check_model(self.model)
+        self.options = replace(
+            chosen, acoustic_scale=chosen.acoustic_scale or self.model.acoustic_scale
+        )
+        self._scorer = self.model.gmms.scorer.select(self.graph.fst.pdfs)
+        self._local = threading.local()
+
+    def decode(self, audio: StrPath | ArrayLike, sample_rate: int | None = None) -> Result:
+        """Decode an audio file, or numpy samples together with their rate."""
+        pipeline = self.model.pipeline
+        if isinstance(audio, str | os.PathLike):
+            name, samples = Path(audio).stem, read_audio(audio, pipeline.sample_rate)
+        elif sample_rate is None:
+            raise OptionError("samples need their rate: decode(samples, sample_rate)")
+        else:
+            name, samples = "samples", prepare_samples(audio, sample_rate, pipeline.sample_rate)
+        return self.decode_features(pipeline(samples), name)
+
+    def decode_features(self, features: np.ndarray, name: str = "features") -> Result:
+        """Decode the model's feature vectors, one frame a row."""
+        features, size = np.asarray(features), self.model.gmms.dimension
+        if features.ndim != 2 or features.shape[1] != size:
+            raise OptionError(f"features need the shape (frames, {size}), not {features.shape}")
+        if not np.isfinite(features).all():
+            raise OptionError("the features hold NaN or infinity")
+        if not hasattr(self._local, "decoder"):
+            self._local.decoder = Decoder(self.graph, self.options, self.model.pipeline.frame_shift)
+        return Result(name, self._local.decoder.run(features, self._scorer))
+
+    def decode_all(
+        self, inputs: Corpus | StrPath | Sequence[StrPath], jobs: int | None = None
+    ) -> Iterator[Result | Problem]:
+        """Decode files, folders or Kaldi data directories, normalising by speaker.
+
+        Results come in input order. An utterance that fails gives a ``Problem``, not an exception.
+        """
+        corpus = inputs if isinstance(inputs, Corpus) else read_corpus(inputs)
+        batch = FeatureBatch(self.model.pipeline, corpus.utterances, jobs)
+        yield from corpus.problems + batch.problems
+
+        def decode(index: int) -> Result | Problem:
+            utterance = batch.utterances[index]
+            try:
+                return self.decode_features(batch[index], utterance.id)
+            except WfstAsrError as error:
+                return Problem(utterance.id, f"{utterance.path}: {error}")
+
+        yield from thread_map(decode, range(len(batch)), jobs)

@@ -1,0 +1,130 @@
+"""The search's Python face. It reads a matrix of scores, and knows nothing of what made it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from wfst_asr._kernels.paths import shortest_path
+from wfst_asr._kernels.search import DeadEnd, Search
+from wfst_asr.errors import OptionError, WfstAsrError
+from wfst_asr.graph.graph import Graph
+from wfst_asr.graph.packed import PackedFst
+from wfst_asr.lattice.determinize import determinize_raw_lattice
+from wfst_asr.lattice.lattice import Lattice
+from wfst_asr.search.options import SearchOptions
+
+Scorer = Callable[[np.ndarray], np.ndarray]
+"""Feature vectors in; log-likelihoods out, with a column for each of the graph's pdfs."""
+
+_BLOCK_FRAMES = 64  # scored at once: their scores stay in the cache until the search has used them
+_WIDEST_BEAM = 1e9
+
+
+class SearchError(WfstAsrError):
+    """No path through the graph fits the utterance."""
+
+
+class RawLattice(NamedTuple):
+    """The links within the lattice beam, one for each frame or epsilon (csrc/links.pxi)."""
+
+    links: np.ndarray
+    complete: bool
+    num_frames: int
+
+    def best_links(self, acoustic_scale: float) -> np.ndarray:
+        links = self.links
+        costs = links["graph_cost"] + acoustic_scale * links["acoustic_cost"].astype(np.float64)
+        return links[shortest_path(links["source"], links["target"], costs)]
+
+
+class BeamSearch:
+    """Searches one utterance after another, in blocks of any size. Use one for each thread."""
+
+    def __init__(self, fst: PackedFst, options: SearchOptions, acoustic_scale: float) -> None:
+        self._num_frames = 0
+        self._kernel = Search(
+            fst.arcs,
+            fst.words,
+            fst.final_states,
+            fst.final_costs,
+            fst.transitions,
+            fst.loops,
+            len(fst.pdfs),
+            fst.column_bits,
+            fst.max_height,
+            min(options.beam, _WIDEST_BEAM),
+            min(options.lattice_beam, _WIDEST_BEAM),
+            acoustic_scale,
+            min(options.max_active, 2**31),
+            min(options.min_active, 2**31),
+        )
+
+    def reset(self) -> None:
+        self._kernel.reset()
+        self._num_frames = 0
+
+    def advance(self, scores: np.ndarray) -> None:
+        try:
+            self._kernel.advance(scores)
+        except DeadEnd as end:
+            self.reset()
+            raise SearchError(f"no path of the graph can explain frame {end.args[0]}") from None
+        self._num_frames += len(scores)
+
+    def finish(self) -> RawLattice:
+        num_frames, self._num_frames = self._num_frames, 0
+        return RawLattice(*self._kernel.finish(), num_frames)
+
+    def run(self, features: np.ndarray, scorer: Scorer) -> RawLattice:
+        self.reset()
+        for start in range(0, len(features), _BLOCK_FRAMES):
+            self.advance(scorer(features[start : start + _BLOCK_FRAMES]))
+        return self.finish()
+
+
+class Decoder:
+    """Turns scores into word lattices. Use one for each thread; they may share the graph."""
+
+    def __init__(
+        self, graph: Graph, options: SearchOptions | None = None, frame_shift: float = 0.01
+    ) -> None:
+        self.graph, self.options, self.frame_shift = graph, options or SearchOptions(), frame_shift
+        self._scale = self.options.acoustic_scale or 1.0
+        self._search = BeamSearch(graph.fst, self.options, self._scale)
+
+    def advance(self, scores: np.ndarray) -> None:
+        """Take more frames: a row of log-likelihoods for each, with a column for each pdf."""
+        scores, width = np.asarray(scores), self.graph.symbols.transitions.table["pdf"].max() + 1
+        if scores.ndim != 2 or scores.shape[1] != width:
+            raise OptionError(f"scores need the shape (frames, {width}), not {scores.shape}")
+        used = np.ascontiguousarray(scores[:, self.graph.fst.pdfs], np.float32)
+        if len(bad := np.flatnonzero(~(used < np.inf).all(axis=1))):
+            raise OptionError(f"row {bad[0]} of the scores holds NaN or plus infinity")
+        self._search.advance(used)
+
+    def finish(self) -> Lattice:
+        """End the utterance. The decoder is then ready for the next."""
+        return self._lattice(self._search.finish())
+
+    def run(self, features: np.ndarray, scorer: Scorer) -> Lattice:
+        """Decode a whole utterance, scoring it block by block."""
+        return self._lattice(self._search.run(features, scorer))
+
+    def _lattice(self, raw: RawLattice) -> Lattice:
+        graph = self.graph
+        arcs, frames, runs = determinize_raw_lattice(
+            raw.links,
+            raw.complete,
+            graph.symbols,
+            graph.speller,
+            self._scale,
+            min(self.options.lattice_beam, _WIDEST_BEAM),
+            raw.num_frames,
+        )
+        first = arcs[: np.searchsorted(arcs["source"], 1)]
+        first["lexical_cost"] += graph.start_cost
+        first["lm_cost"] -= graph.start_cost
+        return Lattice(
+            arcs, frames, runs, graph.symbols, self.frame_shift, self._scale, graph.lm, raw.complete
+        )

@@ -1,0 +1,34 @@
+"""The settings of the search."""
+
+from dataclasses import dataclass
+
+from wfst_asr.errors import OptionError
+from wfst_asr.lattice.lattice import check_scale
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    """Beams are differences in cost, after acoustic costs have been scaled."""
+
+    beam: float = 11.0
+    """Tokens this much worse than the frame's best are dropped. Wider is slower and surer."""
+    lattice_beam: float = 6.0
+    """The lattice holds the word sequences within this much of the best."""
+    max_active: int = 5000
+    """The beam narrows to keep about this many tokens at most."""
+    min_active: int = 200
+    """The beam widens, up to fourfold, to keep about this many tokens at least."""
+    acoustic_scale: float | None = None
+    """The weight of acoustic costs against graph costs. By default, the model's own."""
+
+    def __post_init__(self) -> None:
+        if not self.beam > 0:
+            raise OptionError(f"the beam must be above 0, not {self.beam}")
+        if not self.lattice_beam >= 0:
+            raise OptionError(f"the lattice beam must be 0 or more, not {self.lattice_beam}")
+        if self.max_active < 1:
+            raise OptionError(f"max-active must be at least 1, not {self.max_active}")
+        if self.min_active < 0:
+            raise OptionError(f"min-active must be 0 or more, not {self.min_active}")
+        if self.acoustic_scale is not None:
+            check_scale(self.acoustic_scale)

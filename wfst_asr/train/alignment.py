@@ -1,0 +1,79 @@
+"""Which HMM state each frame of a training utterance belongs to."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wfst_asr.acoustic.hmm import EXIT
+from wfst_asr.acoustic.model import Model
+from wfst_asr.arrays import offsets_of, row_numbers
+from wfst_asr.graph.fst import Fst
+from wfst_asr.graph.packed import PackedFst
+from wfst_asr.search.decoder import BeamSearch, SearchError
+from wfst_asr.search.options import SearchOptions
+
+ALIGNMENT_SCALE = 0.1
+# Tried in turn, until one reaches the end of the transcript.
+ALIGNMENT_BEAMS = tuple(
+    SearchOptions(beam, lattice_beam=0, max_active=20_000, min_active=20) for beam in (12, 50, 200)
+)
+
+
+class Alignment(NamedTuple):
+    """The transitions taken, and the frames spent in the state that each one leaves."""
+
+    transitions: np.ndarray
+    frames: np.ndarray
+
+    def pdfs(self, model: Model) -> np.ndarray:
+        """The pdf of each frame."""
+        return np.repeat(model.transitions.table["pdf"][self.transitions], self.frames)
+
+    def windows(self, model: Model, width: int, center: int) -> np.ndarray:
+        """The window of marked phones around each transition."""
+        rows = model.transitions.table[self.transitions]
+        ends = rows["next_state"] == EXIT
+        phones = np.pad(rows["phone"][ends], (center, width - 1 - center))
+        return phones[(np.cumsum(ends) - ends)[:, None] + np.arange(width)]
+
+    def converted(self, old: Model, new: Model) -> "Alignment":
+        """The same states in a model with another tree."""
+        rows = old.transitions.table[self.transitions]
+        pdfs = new.tree.pdfs(self.windows(old, new.tree.width, new.tree.center))
+        pdfs = pdfs[np.arange(len(rows)), rows["state"]]
+        transitions = new.transitions.find(rows["phone"], rows["state"], pdfs, rows["next_state"])
+        return Alignment(transitions, self.frames)
+
+
+def equal_alignment(model: Model, phones: np.ndarray, num_frames: int) -> Alignment | None:
+    """Share the frames evenly among the states of a monophone model, with silence at both ends."""
+    for sequence in (np.pad(phones, 1, constant_values=model.phones.optional_silence), phones):
+        pdfs = model.tree.pdfs(sequence[:, None])
+        sizes = (pdfs >= 0).sum(axis=1)
+        offsets = offsets_of(sizes)
+        if offsets[-1] <= num_frames:
+            rows = row_numbers(offsets)
+            states = np.arange(offsets[-1]) - offsets[rows]
+            after = np.where(states + 1 == sizes[rows], EXIT, states + 1)
+            return Alignment(
+                model.transitions.find(sequence[rows], states, pdfs[rows, states], after),
+                np.diff(np.arange(len(rows) + 1) * num_frames // len(rows)),
+            )
+    return None
+
+
+def viterbi_alignment(model: Model, graph: Fst, features: np.ndarray) -> Alignment | None:
+    """The best path through a transcript's graph, which may date from an earlier pass."""
+    fst = PackedFst.from_fst(graph, model.transitions, model.transitions.leaving_costs)
+    scorer = model.gmms.scorer.select(fst.pdfs)
+    for options in ALIGNMENT_BEAMS:
+        try:
+            raw = BeamSearch(fst, options, ALIGNMENT_SCALE).run(features, scorer)
+        except SearchError:
+            continue
+        if raw.complete:
+            steps = raw.best_links(ALIGNMENT_SCALE)["transition"]
+            steps = steps[steps != 0]
+            starts = np.flatnonzero(steps > 0)
+            return Alignment(steps[starts], np.diff(starts, append=len(steps)))
+    return None
