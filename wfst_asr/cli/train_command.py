@@ -26,5 +26,8 @@ def run(options: Namespace) -> None:
     )
     model.save(options.out)
     common.log.info(
-        "wrote %s: %d pdfs, %d Gaussians", options.out, model.gmms.num_pdfs, model.gmms.num_gaussians
+        "wrote %s: %d pdfs, %d Gaussians",
+        options.out,
+        model.gmms.num_pdfs,
+        model.gmms.num_gaussians,
     )

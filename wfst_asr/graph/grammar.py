@@ -73,4 +73,6 @@ def ngram_grammar(lm: NgramModel) -> Grammar:
     ending = (ngrams["word"] == lm.end_word) & (ngrams["cost"] < IMPOSSIBLE_COST)
     finals[sources[ending]] = ngrams["cost"][ending]
     finals += onward_cost[lm.start]  # every path pays this once
-    return Grammar(Fst.from_arcs([word_arcs, backoff_arcs], finals, state[lm.start]), words, lm.name)
+    return Grammar(
+        Fst.from_arcs([word_arcs, backoff_arcs], finals, state[lm.start]), words, lm.name
+    )

@@ -59,7 +59,13 @@ class Graph:
             fst = PackedFst.read(reader, len(symbols.words), symbols.transitions)
             speller = Speller.read(reader)
             return cls(
-                fst, symbols, speller, float(meta["start_cost"]), meta["lm"], meta["model"], str(path)
+                fst,
+                symbols,
+                speller,
+                float(meta["start_cost"]),
+                meta["lm"],
+                meta["model"],
+                str(path),
             )
 
 

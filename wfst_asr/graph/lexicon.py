@@ -135,7 +135,9 @@ def make_l(entries: Pronunciations) -> Fst:
     batches = [Arcs(targets[later - 1], labels[later], 0, 0, targets[later])]
     finals = np.full(2 + len(later), np.inf)
     for hub, cost in ((_AFTER_WORD, entries.no_silence_cost), (_BEFORE_WORD, 0.0)):
-        batches.append(Arcs(hub, labels[first], entries.words, entries.costs + cost, targets[first]))
+        batches.append(
+            Arcs(hub, labels[first], entries.words, entries.costs + cost, targets[first])
+        )
         batches.append(Arcs(hub, backoff, entries.num_words, cost, _BEFORE_WORD))
         finals[hub] = cost
     if entries.silence_probability:

@@ -100,7 +100,9 @@ class PackedFst:
             and storage.within(self.transitions, 1, len(transitions))
             and storage.within(self.loops["column"], 0, len(self.pdfs))
             and (self.loops["cost"] >= 0).all()
-            and (transitions.table["pdf"][self.transitions] == self.pdfs[self.loops["column"]]).all()
+            and (
+                transitions.table["pdf"][self.transitions] == self.pdfs[self.loops["column"]]
+            ).all()
             and storage.within(self.pdfs, 0, transitions.table["pdf"].max() + 1)
             and is_sound(
                 self.arcs, self.column_bits, len(self.pdfs), len(self.loops), self.max_height

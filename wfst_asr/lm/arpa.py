@@ -95,7 +95,9 @@ class _Reader:
             self.end_section()
             self.order += 1
             if int(heading[1]) != self.order or self.order not in self.counts:
-                raise self.fail(f"the {int(heading[1])}-grams are out of order or not in the header")
+                raise self.fail(
+                    f"the {int(heading[1])}-grams are out of order or not in the header"
+                )
             self.parser.begin(self.order, self.line)
         elif line == b"\\end\\":
             self.end_section()

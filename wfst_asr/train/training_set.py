@@ -44,7 +44,9 @@ def corpus_sample_rate(utterances: Sequence[Utterance]) -> int:
             rates.append(utterance.sample_rate())
         except FileError:
             continue  # it is reported when it is read
-    return min(sorted(rates)[(len(rates) - 1) // 2], _MAX_SAMPLE_RATE) if rates else _MAX_SAMPLE_RATE
+    return (
+        min(sorted(rates)[(len(rates) - 1) // 2], _MAX_SAMPLE_RATE) if rates else _MAX_SAMPLE_RATE
+    )
 
 
 class TrainingSet:

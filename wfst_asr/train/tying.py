@@ -37,12 +37,16 @@ class ContextStatistics:
     def gather(
         cls, model: Model, aligned: Iterable[tuple[np.ndarray, Alignment]], width: int, center: int
     ) -> Self:
-        parts = [cls(np.zeros((0, width + 1), np.int32), np.zeros((0, 2 * model.gmms.dimension + 1)))]
+        parts = [
+            cls(np.zeros((0, width + 1), np.int32), np.zeros((0, 2 * model.gmms.dimension + 1)))
+        ]
         for features, alignment in aligned:
             states = model.transitions.table["state"][alignment.transitions]
             values = np.column_stack([features, features**2, np.ones(len(features), np.float32)])
             sums = np.add.reduceat(values, offsets_of(alignment.frames)[:-1])
-            parts.append(cls(np.column_stack([alignment.windows(model, width, center), states]), sums))
+            parts.append(
+                cls(np.column_stack([alignment.windows(model, width, center), states]), sums)
+            )
         return cls.total(parts)
 
     @classmethod
