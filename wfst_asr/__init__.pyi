@@ -17,6 +17,10 @@ from .lattice.archive import save_lattices as save_lattices
 from .lattice.hypothesis import Hypothesis as Hypothesis
 from .lattice.hypothesis import Span as Span
 from .lattice.lattice import Lattice as Lattice
+from .lm.class_model import ClassModel as ClassModel
+from .lm.interface import LanguageModel as LanguageModel
+from .lm.loading import load_lm as load_lm
+from .lm.mixture import Mixture as Mixture
 from .lm.ngram import NgramModel as NgramModel
 from .recognizer import Recognizer as Recognizer
 from .recognizer import Result as Result

@@ -1,77 +1,73 @@
 """A back-off n-gram model, looked up exactly. csrc/ngrams.pxi describes the trie."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from wfst_asr._kernels.ngram import NGRAM, advance, link_suffixes
-from wfst_asr.arrays import offsets_of
-from wfst_asr.data.words import UNKNOWN, Vocabulary, is_unknown
+from wfst_asr import storage
+from wfst_asr._kernels.ngram import NGRAM, advance, is_sound
+from wfst_asr.data.words import UNKNOWN, is_unknown
 from wfst_asr.errors import FileError, StrPath
-from wfst_asr.lm.arpa import Section, read_arpa
+from wfst_asr.lm.arpa import MAX_ORDER, Section, read_arpa
+from wfst_asr.lm.base import TrieModel, end_step
+from wfst_asr.lm.cache import cached
+from wfst_asr.lm.interface import Component
+from wfst_asr.lm.trie import build_trie
 
 MISSING_WORD_COST = 100 * np.log(10)  # KenLM's, for a model that has no unknown word
 
 
-def _build_trie(words: Sequence[str], sections: list[Section], name: str) -> list[np.ndarray]:
-    """The nodes of each order, from the empty history up, with no suffixes yet."""
-    levels = [np.zeros(1, NGRAM)]
-    ancestors = [np.zeros(len(section.words), np.int64) for section in sections]
-    for depth, section in enumerate(sections):
-        own, *longer = (
-            ancestors[order] << 32 | sections[order].words[:, depth]
-            for order in range(depth, len(sections))
-        )
-        order = np.argsort(own)
-        keys, costs = own[order], section.costs[order]
-        if len(repeats := np.flatnonzero(keys[1:] == keys[:-1])):
-            spelled = " ".join(words[word] for word in section.words[order[repeats[0]]])
-            raise FileError(name, f'lists the {depth + 1}-gram "{spelled}" twice')
-        places = [_search(keys, prefixes) for prefixes in longer]
-        padded = np.append(keys, -1)
-        absent = [wanted[padded[at] != wanted] for wanted, at in zip(longer, places, strict=True)]
-        if any(map(len, absent)):  # pruning can remove the prefix of an n-gram that it keeps
-            added = np.unique(np.concatenate(absent))
-            at = np.searchsorted(keys, added)
-            keys, costs = np.insert(keys, at, added), np.insert(costs, at, [np.nan, 0], axis=0)
-            places = [_search(keys, prefixes) for prefixes in longer]
-        ancestors[depth + 1 :] = places
-
-        children = offsets_of(np.bincount(keys >> 32, minlength=len(levels[-1])))
-        levels[-1]["first_child"] = sum(map(len, levels)) + children[:-1]
-        level = np.zeros(len(keys), NGRAM)
-        level["word"], level["cost"] = keys & 0xFFFFFFFF, costs[:, 0]
-        if longer:
-            level["backoff_cost"] = costs[:, 1]
-        levels.append(level)
-    levels[-1]["first_child"] = sum(map(len, levels))
-    return levels
+def stored_words(reader: storage.Reader, name: str) -> list[str]:
+    words = reader.strings(name)
+    storage.require(any(map(is_unknown, words)), "it has no unknown word")
+    return words
 
 
-def _search(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """searchsorted, which is several times faster on millions of keys if they come in order."""
-    order = np.argsort(wanted)
-    places = np.empty(len(wanted), np.int64)
-    places[order] = np.searchsorted(keys, wanted[order])
-    return places
-
-
-class NgramModel:
+class NgramModel(TrieModel):
     """Words, and the cost of each after any history."""
 
     def __init__(self, words: Sequence[str], nodes: np.ndarray, name: str) -> None:
-        self.words, self.nodes, self.name = words, nodes, name
-        self._vocabulary = Vocabulary(words)
-        self.begin_word, self.end_word = map(self._vocabulary.find, ("<s>", "</s>"))
-        self.unknown_word = next(index for index, word in enumerate(words) if is_unknown(word))
-        self._mapped: tuple[Sequence[str], np.ndarray] | None = None
+        super().__init__(words, name)
+        self.nodes = nodes
 
     @classmethod
-    def load(cls, path: StrPath) -> Self:
-        """Read an ARPA file of any order, plain or compressed."""
-        return cls.from_sections(*read_arpa(path), name=str(path))
+    def load(cls, path: StrPath, cache: bool = True) -> Self:
+        """Open a compiled model, or read an ARPA file of any order, plain or compressed.
+
+        With ``cache``, a large ARPA file is compiled once, and opens at once afterwards.
+        """
+
+        def parse() -> Any:
+            return cls.from_sections(*read_arpa(path), name=str(path))
+
+        def reopen(compiled: StrPath) -> Any:
+            reader = storage.Reader(compiled, "lm")
+            if "classes" in reader:
+                problem = "is a class model, which can score and rescore; this needs word n-grams"
+                raise FileError(compiled, problem)
+            return cls.read(reader, str(path))
+
+        if storage.kind_of(path):
+            return reopen(path)
+        return cached(path, parse, reopen) if cache else parse()
+
+    @classmethod
+    def read(cls, reader: storage.Reader, name: str) -> Self:
+        with storage.checking(reader.path):
+            words, nodes = stored_words(reader, "words"), reader.array("nodes", NGRAM)
+            storage.require(is_sound(nodes, len(words), MAX_ORDER), "its n-grams form no trie")
+        return cls(words, nodes, name)
+
+    def write(self, writer: storage.Writer) -> None:
+        writer.add_strings("words", self.words)
+        writer.add("nodes", self.nodes)
+
+    def save(self, path: StrPath) -> None:
+        """Store the compiled form, which is opened by memory-mapping."""
+        with storage.writing(path, "lm") as writer:
+            self.write(writer)
 
     @classmethod
     def from_sections(cls, words: list[str], sections: list[Section], name: str) -> Self:
@@ -84,11 +80,7 @@ class NgramModel:
                 np.append(sections[0].costs, [[MISSING_WORD_COST, 0]], axis=0),
             )
             words = [*words, UNKNOWN]
-        levels = _build_trie(words, sections, name)
-        end = np.array([(0, 0, 0, sum(map(len, levels)), 0)], NGRAM)
-        nodes = np.concatenate([*levels, end])
-        link_suffixes(nodes)
-        return cls(words, nodes, name)
+        return cls(words, build_trie(words, sections, name), name)
 
     @cached_property
     def order_offsets(self) -> list[int]:
@@ -103,35 +95,26 @@ class NgramModel:
         return len(self.order_offsets) - 2
 
     @property
+    def counts(self) -> list[int]:
+        """The number of n-grams of each order, from 1 up."""
+        return np.diff(self.order_offsets[1:]).tolist()
+
+    @property
     def start(self) -> int:
         """The history at the start of a sentence."""
         return 0 if self.begin_word is None else 1 + self.begin_word
-
-    def index(self, word: str) -> int:
-        """The number of a word in any letter case, or of the unknown word."""
-        found = self._vocabulary.find(word)
-        return self.unknown_word if found is None else found
-
-    def indices(self, words: Sequence[str]) -> np.ndarray:
-        """``index`` for a whole vocabulary. The lattices of a batch all ask for the same one."""
-        mapped = self._mapped
-        if mapped is None or mapped[0] is not words:
-            mapped = self._mapped = words, np.array([self.index(w) for w in words], np.int32)
-        return mapped[1]
 
     def advance(self, history: int, word: str) -> tuple[float, int]:
         """The cost of a word after a history, and the history that results."""
         return advance(self.nodes, history, self.index(word))
 
-    def cost(self, sentence: str | Iterable[str]) -> float:
-        """The negated natural log of a whole sentence's probability, its end included."""
-        total, history = 0.0, self.start
-        for word in sentence.split() if isinstance(sentence, str) else sentence:
-            cost, history = self.advance(history, word)
-            total += cost
-        if self.end_word is not None:
-            total += advance(self.nodes, history, self.end_word)[0]
-        return total
+    def final_cost(self, history: int) -> float:
+        return end_step(self.own_components[0], history)
+
+    def _make_components(self) -> list[Component]:
+        tokens = np.arange(len(self.words), dtype=np.int32)
+        end = -1 if self.end_word is None else self.end_word
+        return [Component(self.nodes, tokens, np.zeros(len(tokens), "f4"), self.start, end, 0.0)]
 
 
 def as_ngram_model(lm: NgramModel | StrPath) -> NgramModel:

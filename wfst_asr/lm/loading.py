@@ -1,0 +1,13 @@
+"""Opens a language model of whichever kind a file holds."""
+
+from wfst_asr import storage
+from wfst_asr.errors import StrPath
+from wfst_asr.lm.class_model import ClassModel
+from wfst_asr.lm.ngram import NgramModel
+
+
+def load_lm(path: StrPath) -> NgramModel | ClassModel:
+    """Open an ARPA file, a compiled n-gram model or a class model."""
+    if storage.kind_of(path) and "classes" in storage.Reader(path, "lm"):
+        return ClassModel.load(path)
+    return NgramModel.load(path)
