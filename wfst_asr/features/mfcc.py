@@ -18,7 +18,7 @@ _WINDOWS = {
     "sine": lambda length: np.sqrt(np.hanning(length)),
     "rectangular": np.ones,
 }
-_TINY = np.finfo(np.float32).eps
+_TINY = float(np.finfo(np.float32).eps)
 _FRAMES_AT_ONCE = 128  # so that frames and spectra stay in the cache
 
 

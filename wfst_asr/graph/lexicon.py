@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -85,7 +86,7 @@ class Pronunciations:
 
     def spellings(self) -> list[tuple[int, ...]]:
         phones, offsets = self.phones.tolist(), self.offsets.tolist()
-        return [tuple(phones[a:b]) for a, b in zip(offsets, offsets[1:], strict=False)]
+        return [tuple(phones[a:b]) for a, b in pairwise(offsets)]
 
     @cached_property
     def homophone_numbers(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from wfst_asr.graph.fst import Arcs, Fst
 
 LAST, EPSILON, STATE = 1 << 31, 1 << 30, (1 << 30) - 1
 LOOP = np.dtype([("column", "<i4"), ("cost", "<f4")])
-_DTYPES = {
+_DTYPES: dict[str, np.dtype | str] = {
     "arcs": PACKED_ARC,
     "words": "<i4",
     "final_states": "<i4",

@@ -31,7 +31,7 @@ def _unseen_phones(trainer: Trainer) -> list[str]:
     seen[[phones.silence, phones.unknown]] = True
     for alignment in filter(None, trainer.alignments.values()):
         seen[base_of(trainer.model.transitions.table["phone"][alignment.transitions])] = True
-    return [phones.names[base] for base in np.flatnonzero(~seen)]
+    return [phones.names[base] for base in np.flatnonzero(~seen).tolist()]
 
 
 def train_model(

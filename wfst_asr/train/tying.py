@@ -66,18 +66,18 @@ def _log_likelihood(sums: np.ndarray) -> np.ndarray:
 
 
 def _cluster(sums: np.ndarray) -> list[np.ndarray]:
-    """Every set met while merging the most alike phones, bottom up. ``sums`` is (phone, state, :)."""
+    """Every set met while merging the most alike phones. ``sums`` is (phone, state, :)."""
     sets, sums = list(np.eye(len(sums), dtype=bool)), sums.copy()
     members, own = np.array(sets), _log_likelihood(sums).sum(axis=1)
     losses = np.full((len(sums), len(sums)), np.inf)
-    alive = sums[..., -1].any(axis=1)
+    alive = sums[..., -1].sum(axis=1) > 0
 
     def compare(one: int) -> None:
         loss = own[one] + own - _log_likelihood(sums[one] + sums).sum(axis=1)
         losses[one] = losses[:, one] = np.where(alive, loss, np.inf)
         losses[one, one] = np.inf
 
-    for phone in np.flatnonzero(alive):
+    for phone in np.flatnonzero(alive).tolist():
         compare(phone)
     while alive.sum() > 2:
         one, other = divmod(int(losses.argmin()), len(sums))

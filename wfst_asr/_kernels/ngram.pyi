@@ -1,0 +1,6 @@
+import numpy as np
+
+NGRAM: np.dtype
+
+def link_suffixes(nodes: np.ndarray) -> None: ...
+def advance(nodes: np.ndarray, history: int, word: int) -> tuple[float, int]: ...

@@ -1,0 +1,12 @@
+import numpy as np
+
+PACKED_ARC: np.dtype
+
+def pack(
+    transducer: tuple[np.ndarray, np.ndarray, np.ndarray],
+    labels: np.ndarray,
+    label_costs: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.int32]: ...
+def is_sound(
+    arcs: np.ndarray, column_bits: int, num_columns: int, num_transitions: int, max_height: int
+) -> bool: ...

@@ -1,0 +1,3 @@
+import numpy as np
+
+def shortest_path(sources: np.ndarray, targets: np.ndarray, costs: np.ndarray) -> np.ndarray: ...

@@ -1,0 +1,3 @@
+import numpy as np
+
+def split_states(body: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
