@@ -1,4 +1,5 @@
 from .acoustic.model import Model as Model
+from .aligner import Aligner as Aligner
 from .data.corpus import Problem as Problem
 from .data.corpus import read_corpus as read_corpus
 from .data.lexicon import Lexicon as Lexicon
@@ -12,6 +13,11 @@ from .features.mfcc import compute_mfcc as compute_mfcc
 from .graph.build import build_graph as build_graph
 from .graph.graph import Graph as Graph
 from .graph.transducers import Transducers as Transducers
+from .interop.kaldi_graph import export_graph as export_graph
+from .interop.kaldi_graph import import_kaldi_graph as import_kaldi_graph
+from .interop.kaldi_lattices import read_kaldi_lattices as read_kaldi_lattices
+from .interop.kaldi_lattices import write_kaldi_lattices as write_kaldi_lattices
+from .interop.kaldi_model import import_kaldi_model as import_kaldi_model
 from .lattice.archive import load_lattices as load_lattices
 from .lattice.archive import save_lattices as save_lattices
 from .lattice.hypothesis import Hypothesis as Hypothesis

@@ -45,17 +45,23 @@ class _Format:
     closing: str = ""
 
 
-_FORMATS = {".ctm": _Format(_ctm), ".json": _Format(_json, "[", ",", "\n]\n")}
+_FORMATS = {
+    ".txt": _Format(_text),
+    ".ctm": _Format(_ctm),
+    ".json": _Format(_json, "[", ",", "\n]\n"),
+}
 _UNSUPPORTED = (".srt", ".vtt", ".textgrid")
 
 
 @contextmanager
-def transcript_writer(path: StrPath | None) -> Iterator[Callable[[str, Hypothesis], None]]:
+def transcript_writer(
+    path: StrPath | None, default_format: str = ".txt"
+) -> Iterator[Callable[[str, Hypothesis], None]]:
     """Gives ``add(id, hypothesis)``. With no path, text goes to standard output as it comes."""
     suffix = Path(path or "").suffix.lower()
     if suffix in _UNSUPPORTED:
         raise OptionError(f"{path}: transcripts are written as .txt, .ctm or .json")
-    form, separator = _FORMATS.get(suffix, _Format(_text)), ""
+    form, separator = _FORMATS.get(suffix, _FORMATS[default_format]), ""
     to_screen = path is None or path == "-"
     with nullcontext(sys.stdout.buffer) if to_screen else storage.replacing(path or "") as file:
 

@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wfst_asr.acoustic.model import Model, as_model
-from wfst_asr.data.audio import prepare_samples, read_audio
-from wfst_asr.data.corpus import Corpus, Problem, read_corpus
-from wfst_asr.errors import OptionError, StrPath, WfstAsrError
+from wfst_asr.data.audio import load_samples
+from wfst_asr.data.corpus import Corpus, Problem
+from wfst_asr.errors import OptionError, StrPath
 from wfst_asr.features.batch import FeatureBatch
 from wfst_asr.graph.graph import Graph, as_graph
+from wfst_asr.interop.kaldi_features import read_inputs
 from wfst_asr.lattice.hypothesis import Hypothesis, Span
 from wfst_asr.lattice.lattice import Lattice
-from wfst_asr.parallel import thread_map
 from wfst_asr.search.decoder import Decoder
 from wfst_asr.search.options import SearchOptions
 
@@ -30,10 +30,11 @@ class Result:
 
     id: str
     lattice: Lattice
+    with_phones: bool = False
 
     @cached_property
     def best(self) -> Hypothesis:
-        return self.lattice.best_path()
+        return self.lattice.best_path(phones=self.with_phones)
 
     @property
     def text(self) -> str:
@@ -71,12 +72,8 @@ class Recognizer:
     def decode(self, audio: StrPath | ArrayLike, sample_rate: int | None = None) -> Result:
         """Decode an audio file, or numpy samples together with their rate."""
         pipeline = self.model.pipeline
-        if isinstance(audio, str | os.PathLike):
-            name, samples = Path(audio).stem, read_audio(audio, pipeline.sample_rate)
-        elif sample_rate is None:
-            raise OptionError("samples need their rate: decode(samples, sample_rate)")
-        else:
-            name, samples = "samples", prepare_samples(audio, sample_rate, pipeline.sample_rate)
+        name = Path(audio).stem if isinstance(audio, str | os.PathLike) else "samples"
+        samples = load_samples(audio, sample_rate, pipeline.sample_rate)
         return self.decode_features(pipeline(samples), name)
 
     def decode_features(self, features: np.ndarray, name: str = "features") -> Result:
@@ -93,19 +90,11 @@ class Recognizer:
     def decode_all(
         self, inputs: Corpus | StrPath | Sequence[StrPath], jobs: int | None = None
     ) -> Iterator[Result | Problem]:
-        """Decode files, folders or Kaldi data directories, normalising by speaker.
+        """Decode files, folders, Kaldi data directories or stored features, normalising by speaker.
 
         Results come in input order. An utterance that fails gives a ``Problem``, not an exception.
         """
-        corpus = inputs if isinstance(inputs, Corpus) else read_corpus(inputs)
+        corpus = read_inputs(inputs)
+        yield from corpus.problems
         batch = FeatureBatch(self.model.pipeline, corpus.utterances, jobs)
-        yield from corpus.problems + batch.problems
-
-        def decode(index: int) -> Result | Problem:
-            utterance = batch.utterances[index]
-            try:
-                return self.decode_features(batch[index], utterance.id)
-            except WfstAsrError as error:
-                return Problem(utterance.id, f"{utterance.path}: {error}")
-
-        yield from thread_map(decode, range(len(batch)), jobs)
+        yield from batch.map(lambda utterance, frames: self.decode_features(frames, utterance.id))

@@ -12,6 +12,7 @@ from typing import Self
 
 import numpy as np
 
+from wfst_asr import storage
 from wfst_asr.acoustic.tree import Tree
 
 EXIT = -1  # as a next state: the end of the phone
@@ -49,6 +50,8 @@ class Transitions:
     """Rows sorted by phone, state, pdf and next state."""
 
     table: np.ndarray
+    kaldi_ids: np.ndarray | None = None
+    """For an imported model, the transition IDs of each row and of its self-loop (0 if none)."""
 
     @classmethod
     def from_topologies(cls, tree: Tree, topologies: Mapping[int, Topology]) -> Self:
@@ -65,6 +68,30 @@ class Transitions:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @cached_property
+    def external_ids(self) -> np.ndarray:
+        """The labels that exported files use: Kaldi's, or else a numbering of the same kind."""
+        if self.kaldi_ids is not None:
+            return self.kaldi_ids
+        return np.maximum(2 * np.arange(len(self), dtype=np.int32)[:, None] - np.int32([0, 1]), 0)
+
+    def write(self, writer: storage.Writer) -> None:
+        writer.add("transitions", self.table)
+        if self.kaldi_ids is not None:
+            writer.add("kaldi_ids", self.kaldi_ids)
+
+    @classmethod
+    def read(cls, reader: storage.Reader) -> Self:
+        table = reader.array("transitions", TRANSITION)
+        if "kaldi_ids" not in reader:
+            return cls(table)
+        ids = reader.array("kaldi_ids", "<i4", 2)
+        storage.require(
+            ids.shape == (len(table), 2) and storage.within(ids, 0, 1 << 26),
+            "its transition IDs do not fit its transitions",
+        )
+        return cls(table, ids)
 
     @cached_property
     def keys(self) -> np.ndarray:

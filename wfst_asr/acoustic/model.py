@@ -11,7 +11,7 @@ import numpy as np
 
 from wfst_asr import storage
 from wfst_asr.acoustic.gmm import Gmms
-from wfst_asr.acoustic.hmm import EXIT, MAX_STATES, TRANSITION, Transitions
+from wfst_asr.acoustic.hmm import EXIT, MAX_STATES, Transitions
 from wfst_asr.acoustic.phones import PhoneSet
 from wfst_asr.acoustic.tree import Tree
 from wfst_asr.data.lexicon import Lexicon, Pronunciation
@@ -37,10 +37,18 @@ class Model:
     name: str = "the model"
     notes: dict[str, Any] = field(default_factory=dict)
     """How the model was made. Nothing depends on it."""
+    adapted_gmms: Gmms | None = None
+    """Those for speaker-adapted features, if the model has any. ``gmms`` are for the rest."""
 
     @property
     def lexicon(self) -> Lexicon:
         return self.get_lexicon()
+
+    def choose_lexicon(self, lexicon: Lexicon | StrPath | None) -> Lexicon:
+        """The lexicon given, or the one in the file given, or else the model's own."""
+        if lexicon is None:
+            return self.lexicon
+        return lexicon if isinstance(lexicon, Lexicon) else Lexicon.read(lexicon)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -58,7 +66,9 @@ class Model:
             self.pipeline.write(writer)
             self.tree.write(writer)
             self.gmms.write(writer, "gmms")
-            writer.add("transitions", self.transitions.table)
+            self.transitions.write(writer)
+            if self.adapted_gmms:
+                self.adapted_gmms.write(writer, "adapted_gmms")
             writer.add_strings(
                 "lexicon",
                 (f"{e.word}\t{e.cost:.7g}\t{' '.join(e.phones)}" for e in self.lexicon.entries),
@@ -87,12 +97,13 @@ class Model:
                 FeaturePipeline.read(reader),
                 PhoneSet(**reader.meta["phones"]),
                 Tree.read(reader),
-                Transitions(reader.array("transitions", TRANSITION)),
+                Transitions.read(reader),
                 Gmms.read(reader, "gmms"),
                 get_lexicon,
                 float(reader.meta["acoustic_scale"]),
                 name,
                 reader.meta["notes"],
+                Gmms.read(reader, "adapted_gmms") if "adapted_gmms/means" in reader else None,
             )
             self.check()
         return self
@@ -100,15 +111,16 @@ class Model:
     def check(self) -> None:
         """Raise ValueError unless the parts fit each other."""
         table, states = self.transitions.table, self.tree.roots.shape[1]
-        storage.require(
-            self.gmms.dimension == self.pipeline.dimension,
-            f"its Gaussians have {self.gmms.dimension} dimensions "
-            f"and its features {self.pipeline.dimension}",
-        )
-        storage.require(
-            self.gmms.num_pdfs == self.tree.num_pdfs,
-            f"it has {self.gmms.num_pdfs} pdfs and its tree {self.tree.num_pdfs}",
-        )
+        for gmms in filter(None, (self.gmms, self.adapted_gmms)):
+            storage.require(
+                gmms.dimension == self.pipeline.dimension,
+                f"its Gaussians have {gmms.dimension} dimensions "
+                f"and its features {self.pipeline.dimension}",
+            )
+            storage.require(
+                gmms.num_pdfs == self.tree.num_pdfs,
+                f"it has {gmms.num_pdfs} pdfs and its tree {self.tree.num_pdfs}",
+            )
         storage.require(
             len(self.tree.roots) == self.phones.num_marked
             and {self.phones.silence, self.phones.unknown} <= set(range(len(self.phones.names)))

@@ -15,6 +15,10 @@ COMMANDS = {
     "graph": "build a decoding graph from a language model",
     "decode": "transcribe audio",
     "rescore": "give lattices another language model, and transcribe from them",
+    "align": "find the times of the words and phones of known transcripts",
+    "features": "compute a model's feature vectors, as a Kaldi archive",
+    "import": "read Kaldi's models, graphs and lattices",
+    "export": "write graphs as OpenFst files, and lattices as Kaldi archives",
     "score": "count the errors in transcripts",
 }
 
@@ -36,8 +40,8 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=summary, description=summary)
         if name in arguments[:1]:  # the others are not imported
             module = import_module(f"wfst_asr.cli.{name}_command")
-            module.add_arguments(command)
-            command.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+            for final in module.add_arguments(command) or [command]:
+                final.add_argument("-q", "--quiet", action="store_true", help="show no progress")
             command.set_defaults(run=module.run)
     return parser
 

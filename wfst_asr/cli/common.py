@@ -2,9 +2,10 @@
 
 import logging
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TypeVar
 
 from wfst_asr.data.corpus import Problem
 from wfst_asr.errors import OptionError, WfstAsrError
@@ -15,7 +16,10 @@ from wfst_asr.recognizer import Result
 
 log = logging.getLogger(__name__)
 
+Item = TypeVar("Item")
+
 CORPUS_HELP = "audio files, folders of them, or Kaldi data directories"
+INPUT_HELP = "audio files, folders of them, Kaldi data directories, or features (.scp or .ark)"
 
 
 def add_model(parser: ArgumentParser) -> None:
@@ -48,31 +52,52 @@ def protect(outputs: Iterable[str | None], inputs: Iterable[str | Path | None]) 
         taken.add(Path(path).resolve())
 
 
+class Outcomes:
+    """Shows the progress of a batch, and reports its failures without stopping for them."""
+
+    def __init__(self, total: int, activity: str) -> None:
+        self._total, self._activity, self._failed, self._succeeded = total, activity, 0, 0
+
+    def successes(self, outcomes: Iterable[Item | Problem]) -> Iterator[Item]:
+        for outcome in progress(outcomes, self._activity, self._total):
+            if isinstance(outcome, Problem):
+                log.error("%s", outcome.reason)
+                self._failed += 1
+            else:
+                self._succeeded += 1
+                yield outcome
+        if self._failed and not self._succeeded:  # an earlier result beats an empty one
+            raise WfstAsrError("no utterance succeeded, so nothing was written")
+
+    def status(self) -> int:
+        if self._failed:
+            total = self._failed + self._succeeded
+            log.error("%d of %d utterances failed; the others were written", self._failed, total)
+        return int(self._failed > 0)
+
+
 def write_results(
-    options: Namespace, results: Iterable[Result | Problem], total: int, activity: str
+    options: Namespace,
+    results: Iterable[Result | Problem],
+    total: int,
+    activity: str,
+    default_format: str = ".txt",
 ) -> int:
     """Write --out and --lattices, and report what failed. Returns the exit status."""
-    failed, partial = 0, []
+    partial = []
+    outcomes = Outcomes(total, activity)
     with ExitStack() as stack:
-        add_text = stack.enter_context(transcript_writer(options.out))
+        add_text = stack.enter_context(transcript_writer(options.out, default_format))
         add_lattice = options.lattices and stack.enter_context(lattice_writer(options.lattices))
-        for result in progress(results, activity, total):
-            if isinstance(result, Problem):
-                log.error("%s", result.reason)
-                failed += 1
-                continue
+        for result in outcomes.successes(results):
             add_text(result.id, result.best)
             if add_lattice:
                 add_lattice(result.id, result.lattice)
             if not result.lattice.complete:
                 partial.append(result.id)
-        if failed and failed == total:  # an earlier result is worth more than an empty one
-            raise WfstAsrError("no utterance succeeded, so nothing was written")
     if partial:
         log.warning(
             "the audio ended where the graph allows no end, so these are partial results: %s",
             " ".join(partial),
         )
-    if failed:
-        log.error("%d of %d utterances failed; the others were written", failed, total)
-    return int(failed > 0)
+    return outcomes.status()

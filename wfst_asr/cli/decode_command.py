@@ -1,7 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 from wfst_asr.cli import common
-from wfst_asr.data.corpus import read_corpus
+from wfst_asr.interop.kaldi_features import read_inputs
 from wfst_asr.recognizer import Recognizer
 from wfst_asr.search.options import SearchOptions
 
@@ -15,7 +15,7 @@ _SEARCH_FLAGS = {
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("inputs", nargs="+", metavar="INPUT", help=common.CORPUS_HELP)
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help=common.INPUT_HELP)
     common.add_model(parser)
     parser.add_argument("--graph", required=True, help="made by `wfst-asr graph`")
     common.add_outputs(parser)
@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     settings = {name: getattr(options, name) for name in _SEARCH_FLAGS}
     recognizer = Recognizer(options.graph, options.model, **settings)
-    corpus = read_corpus(options.inputs, allow_commands=options.allow_commands)
+    corpus = read_inputs(options.inputs, allow_commands=options.allow_commands)
     common.protect([options.out, options.lattices], {u.path for u in corpus.utterances})
     results = recognizer.decode_all(corpus, options.jobs)
     total = len(corpus.utterances) + len(corpus.problems)

@@ -202,3 +202,12 @@ def _read_span(path: StrPath, file: "SoundFile", start: float, end: float | None
     if wanted > MAX_OVERSHOOT * rate or (claim and int(claim[1]) < _PLACEHOLDER_SIZE):
         logger.warning("%s: is shorter than its header says, so its end may be missing", path)
     return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+
+def load_samples(audio: StrPath | ArrayLike, from_rate: int | None, rate: int) -> np.ndarray:
+    """Read a file, or convert numpy samples, which need their rate."""
+    if isinstance(audio, str | os.PathLike):
+        return read_audio(audio, rate)
+    if from_rate is None:
+        raise OptionError("samples need their rate: give sample_rate")
+    return prepare_samples(audio, from_rate, rate)

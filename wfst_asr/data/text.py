@@ -8,16 +8,23 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from wfst_asr import storage
 from wfst_asr.errors import FileError, StrPath
 
 MAX_LINE_LENGTH = 10_000_000
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+# The quick settings: the default ones take several times longer to save a tenth of the size.
+_COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
+    ".gz": lambda file: gzip.GzipFile("", "wb", 3, file, mtime=0),
+    ".xz": lambda file: lzma.LZMAFile(file, "wb", preset=1),  # noqa: SIM115
+    ".bz2": lambda file: bz2.BZ2File(file, "wb"),
+}
 _FIELD = re.compile(r"\S+", re.ASCII)
 # Bytes that are not UTF-8 arrive as lone surrogates, so that the error can name their line.
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -34,6 +41,15 @@ def open_bytes(path: StrPath) -> Iterator[BinaryIO]:
     except (OSError, lzma.LZMAError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or f"the compressed data is damaged ({error})"
         raise FileError(path, f"cannot be read: {cause}") from error
+
+
+@contextmanager
+def writing_bytes(path: StrPath) -> Iterator[BinaryIO]:
+    """Write a file whole or not at all, compressing by its extension."""
+    with storage.replacing(path) as file:
+        compressor = _COMPRESSORS.get(Path(path).suffix.lower(), nullcontext)
+        with compressor(file) as stream:
+            yield stream
 
 
 def read_lines(path: StrPath) -> Iterator[tuple[int, str]]:

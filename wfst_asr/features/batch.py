@@ -1,19 +1,32 @@
 """Features for many utterances, normalised by speaker."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from wfst_asr.data.corpus import Problem
 from wfst_asr.data.utterance import Utterance
-from wfst_asr.errors import FileError
+from wfst_asr.errors import FileError, WfstAsrError
 from wfst_asr.features.mfcc import Cepstra
 from wfst_asr.features.pipeline import FeaturePipeline
 from wfst_asr.parallel import thread_map
 from wfst_asr.progress import progress
 
+Value = TypeVar("Value")
+
 # Cepstra are kept from the first pass up to this size (about 14 hours), and computed twice beyond.
 _KEPT_BYTES = 1 << 28
+
+
+@dataclass(frozen=True)
+class StoredFeatures(Utterance, ABC):
+    """An utterance that comes as a matrix: raw cepstra, or the model's finished features."""
+
+    @abstractmethod
+    def matrix(self) -> np.ndarray: ...
 
 
 class FeatureBatch:
@@ -28,6 +41,7 @@ class FeatureBatch:
         self.pipeline = pipeline
         self.utterances: list[Utterance] = []
         self.problems: list[Problem] = []
+        self._jobs = jobs
         self.statistics: dict[str, np.ndarray] = {}
         self._kept: list[Cepstra] = []
         size = 0
@@ -45,14 +59,48 @@ class FeatureBatch:
                 self._kept.append(cepstra)
 
     def _cepstra(self, utterance: Utterance) -> Cepstra:
-        return self.pipeline.cepstra(utterance.read(self.pipeline.sample_rate))
+        pipeline = self.pipeline
+        if not isinstance(utterance, StoredFeatures):
+            return pipeline.cepstra(utterance.read(pipeline.sample_rate))
+        matrix, widths = utterance.matrix(), (pipeline.mfcc.num_ceps, pipeline.dimension)
+        if not len(matrix):
+            matrix = np.zeros((0, widths[0]))
+        if matrix.shape[1] not in widths:
+            raise FileError(
+                utterance.path,
+                f"{utterance.id} has {matrix.shape[1]} values a frame; the model takes "
+                f"{widths[0]} raw cepstra or {widths[1]} finished features",
+            )
+        if not (np.abs(matrix) < 1e10).all():
+            raise FileError(utterance.path, f"{utterance.id} holds NaN or absurd values")
+        return Cepstra(np.array(matrix, np.float32, order="C"), np.ones(len(matrix), bool))
+
+    def _is_finished(self, cepstra: Cepstra) -> bool:
+        return cepstra.values.shape[1] != self.pipeline.mfcc.num_ceps
 
     def _measure(self, utterance: Utterance) -> tuple[Cepstra, np.ndarray] | Problem:
         try:
             cepstra = self._cepstra(utterance)
         except FileError as error:
             return Problem(utterance.id, str(error))
+        if self._is_finished(cepstra):
+            return cepstra, np.zeros((3, 1))
         return cepstra, self.pipeline.statistics(cepstra)
+
+    def map(self, function: Callable[[Utterance, np.ndarray], Value]) -> Iterator[Value | Problem]:
+        """The problems so far, then ``function`` of each utterance and its features, in order."""
+
+        def call(index: int) -> Value | Problem:
+            utterance = self.utterances[index]
+            try:
+                return function(utterance, self[index])
+            except FileError as error:
+                return Problem(utterance.id, str(error))
+            except WfstAsrError as error:
+                return Problem(utterance.id, f"{utterance.path}: {utterance.id}: {error}")
+
+        yield from self.problems
+        yield from thread_map(call, range(len(self)), self._jobs)
 
     def __len__(self) -> int:
         return len(self.utterances)
@@ -60,4 +108,6 @@ class FeatureBatch:
     def __getitem__(self, index: int) -> np.ndarray:
         utterance = self.utterances[index]
         cepstra = self._kept[index] if index < len(self._kept) else self._cepstra(utterance)
+        if self._is_finished(cepstra):
+            return cepstra.values
         return self.pipeline.features(cepstra, self.statistics[utterance.speaker])

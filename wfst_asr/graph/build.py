@@ -55,8 +55,7 @@ def pronounce_grammar(
     model: Model, grammar: Grammar, lexicon: Lexicon | StrPath | None, silence_probability: float
 ) -> tuple[Grammar, Pronunciations]:
     """Drop, and report, the words of G that the lexicon lacks."""
-    if not isinstance(lexicon, Lexicon):
-        lexicon = model.lexicon if lexicon is None else Lexicon.read(lexicon)
+    lexicon = model.choose_lexicon(lexicon)
     pronouncer = Pronouncer(lexicon, model.phones)
     known = np.array([True, *(bool(pronouncer(word)) for word in grammar.words[1:])])
     if missing := [grammar.words[index] for index in np.flatnonzero(~known)]:

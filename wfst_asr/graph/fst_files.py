@@ -50,20 +50,35 @@ def _start_first(fst: Fst, start: int) -> Fst:
     return Fst.from_arcs([fst.all_arcs()], fst.finals, start) if start else fst
 
 
+class Header(NamedTuple):
+    kind: str
+    arc_type: str
+    version: int
+    flags: int
+    properties: int
+    start: int
+    num_states: int
+    num_arcs: int
+
+
+def read_header(stream: BinaryIO, name: StrPath) -> Header:
+    if stream.read(4) != FST_MAGIC:
+        raise FileError(name, "is not a binary OpenFst file")
+    kind, arc_type = _read_string(stream), _read_string(stream)
+    return Header(kind, arc_type, *_HEADER.unpack(stream.read(_HEADER.size)))
+
+
 def parse_fst(data: bytes, name: StrPath) -> LabelledFst:
     """Parse a vector or const FST with tropical or log weights."""
     stream = io.BytesIO(data)
-    if stream.read(4) != FST_MAGIC:
-        raise FileError(name, "is not a binary OpenFst file")
     with storage.checking(name):
-        kind, arc_type = _read_string(stream), _read_string(stream)
+        kind, arc_type, version, flags, _, start, size, num_arcs = read_header(stream, name)
         if kind not in ("vector", "const") or arc_type not in ("standard", "log"):
             raise FileError(
                 name,
                 f"is a {kind[:40]} FST of {arc_type[:40]} arcs; only vector and const FSTs of "
                 "standard or log arcs are read (see fstconvert and fstmap)",
             )
-        version, flags, _, start, size, num_arcs = _HEADER.unpack(stream.read(_HEADER.size))
         tables = [
             _read_symbols(stream) if flags & flag else None
             for flag in (_HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS)
@@ -132,6 +147,12 @@ def _symbol_table(symbols: Sequence[str]) -> bytes:
     return b"".join([_SYMBOLS_MAGIC, _string("symbols"), counts, *entries])
 
 
+def format_header(arc_type: str, flags: int, num_states: int) -> bytes:
+    """The header of a vector FST that starts at state 0."""
+    fields = _HEADER.pack(2, flags, _EXPANDED_AND_MUTABLE, 0, num_states, 0)
+    return FST_MAGIC + _string("vector") + _string(arc_type) + fields
+
+
 def format_fst(
     fst: Fst,
     input_symbols: Sequence[str] | None = None,
@@ -148,8 +169,7 @@ def format_fst(
     body[is_arc] = fst.arcs.view("<i4")
     return b"".join(
         [
-            FST_MAGIC + _string("vector") + _string(arc_type),
-            _HEADER.pack(2, flags, _EXPANDED_AND_MUTABLE, 0, fst.num_states, 0),
+            format_header(arc_type, flags, fst.num_states),
             *(_symbol_table(table) for table in (input_symbols, output_symbols) if table),
             body.data,
         ]

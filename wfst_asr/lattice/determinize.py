@@ -1,10 +1,12 @@
 """From the search's raw lattice, which has a link for each frame, to a word lattice."""
 
 import logging
+from typing import NamedTuple
 
 import numpy as np
 
 from wfst_asr._kernels.disambiguate import disambiguate
+from wfst_asr._kernels.paths import shortest_path
 from wfst_asr._kernels.word_align import align_words, spell_out
 from wfst_asr.errors import MismatchError
 from wfst_asr.lattice.speller import Speller
@@ -13,20 +15,34 @@ from wfst_asr.lattice.symbols import Symbols
 # A lattice that needs more work than this, which is many times the usual, gets a narrower beam.
 _STEPS_PER_FRAME = 10_000
 _MIN_STEPS = 2_000_000
+WIDEST_BEAM = 1e9
 
 log = logging.getLogger(__name__)
 
 
+class RawLattice(NamedTuple):
+    """A link for each frame or epsilon of the paths that were kept (csrc/links.pxi)."""
+
+    links: np.ndarray
+    complete: bool
+    num_frames: int
+
+    def best_links(self, acoustic_scale: float) -> np.ndarray:
+        links = self.links
+        costs = links["graph_cost"] + acoustic_scale * links["acoustic_cost"].astype(np.float64)
+        return links[shortest_path(links["source"], links["target"], costs)]
+
+
 def determinize_raw_lattice(
-    links: np.ndarray,
-    complete: bool,
+    raw: RawLattice,
     symbols: Symbols,
     speller: Speller,
+    start_cost: float,
     acoustic_scale: float,
-    beam: float,
-    num_frames: int,
+    beam: float = WIDEST_BEAM,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The arcs, frames and runs of the word lattice."""
+    """The arcs, frames and runs of the word lattice. L charged ``start_cost`` before any word."""
+    links, complete, num_frames = raw
     limit = min(_MIN_STEPS + _STEPS_PER_FRAME * num_frames, 1 << 28)
     used = beam
     while True:
@@ -46,6 +62,9 @@ def determinize_raw_lattice(
     if used < beam:
         log.warning("a lattice was too large at a lattice beam of %g, and has %.2g", beam, used)
     arcs, frames = result[0], frames[result[1]]
+    first = arcs[: np.searchsorted(arcs["source"], 1)]
+    first["lexical_cost"] += start_cost
+    first["lm_cost"] -= start_cost
     transitions = symbols.transitions
     entry_costs = transitions.choice_costs + transitions.leaving_costs
     return arcs, frames, spell_out(arcs, frames, trail, entry_costs, transitions.loop_costs)

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from wfst_asr import storage
-from wfst_asr.acoustic.hmm import EXIT, TRANSITION, Transitions
+from wfst_asr.acoustic.hmm import EXIT, Transitions
 from wfst_asr.acoustic.phones import mark
 
 
@@ -31,12 +31,13 @@ class Symbols:
     def write(self, writer: storage.Writer) -> None:
         writer.meta.update(phones=list(self.phones), fingerprint=self.fingerprint)
         writer.add_strings("words", self.words)
-        writer.add("transitions", self.transitions.table)
+        self.transitions.write(writer)
 
     @classmethod
     def read(cls, reader: storage.Reader) -> Self:
-        table, phones = reader.array("transitions", TRANSITION), list(reader.meta["phones"])
+        transitions, phones = Transitions.read(reader), list(reader.meta["phones"])
         storage.require(
-            storage.within(table["phone"], 0, mark(len(phones), 0)), "it lacks a phone's name"
+            storage.within(transitions.table["phone"], 0, mark(len(phones), 0)),
+            "it lacks a phone's name",
         )
-        return cls(reader.strings("words"), phones, Transitions(table), reader.meta["fingerprint"])
+        return cls(reader.strings("words"), phones, transitions, reader.meta["fingerprint"])

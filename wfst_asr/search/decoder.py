@@ -1,16 +1,14 @@
 """The search's Python face. It reads a matrix of scores, and knows nothing of what made it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
-from wfst_asr._kernels.paths import shortest_path
 from wfst_asr._kernels.search import DeadEnd, Search
 from wfst_asr.errors import OptionError, WfstAsrError
 from wfst_asr.graph.graph import Graph
 from wfst_asr.graph.packed import PackedFst
-from wfst_asr.lattice.determinize import determinize_raw_lattice
+from wfst_asr.lattice.determinize import WIDEST_BEAM, RawLattice, determinize_raw_lattice
 from wfst_asr.lattice.lattice import Lattice
 from wfst_asr.search.options import SearchOptions
 
@@ -18,24 +16,10 @@ Scorer = Callable[[np.ndarray], np.ndarray]
 """Feature vectors in; log-likelihoods out, with a column for each of the graph's pdfs."""
 
 _BLOCK_FRAMES = 64  # scored at once: their scores stay in the cache until the search has used them
-_WIDEST_BEAM = 1e9
 
 
 class SearchError(WfstAsrError):
     """No path through the graph fits the utterance."""
-
-
-class RawLattice(NamedTuple):
-    """The links within the lattice beam, one for each frame or epsilon (csrc/links.pxi)."""
-
-    links: np.ndarray
-    complete: bool
-    num_frames: int
-
-    def best_links(self, acoustic_scale: float) -> np.ndarray:
-        links = self.links
-        costs = links["graph_cost"] + acoustic_scale * links["acoustic_cost"].astype(np.float64)
-        return links[shortest_path(links["source"], links["target"], costs)]
 
 
 class BeamSearch:
@@ -53,8 +37,8 @@ class BeamSearch:
             len(fst.pdfs),
             fst.column_bits,
             fst.max_height,
-            min(options.beam, _WIDEST_BEAM),
-            min(options.lattice_beam, _WIDEST_BEAM),
+            min(options.beam, WIDEST_BEAM),
+            min(options.lattice_beam, WIDEST_BEAM),
             acoustic_scale,
             min(options.max_active, 2**31),
             min(options.min_active, 2**31),
@@ -112,19 +96,8 @@ class Decoder:
         return self._lattice(self._search.run(features, scorer))
 
     def _lattice(self, raw: RawLattice) -> Lattice:
-        graph = self.graph
-        arcs, frames, runs = determinize_raw_lattice(
-            raw.links,
-            raw.complete,
-            graph.symbols,
-            graph.speller,
-            self._scale,
-            min(self.options.lattice_beam, _WIDEST_BEAM),
-            raw.num_frames,
+        graph, scale, beam = self.graph, self._scale, min(self.options.lattice_beam, WIDEST_BEAM)
+        parts = determinize_raw_lattice(
+            raw, graph.symbols, graph.speller, graph.start_cost, scale, beam
         )
-        first = arcs[: np.searchsorted(arcs["source"], 1)]
-        first["lexical_cost"] += graph.start_cost
-        first["lm_cost"] -= graph.start_cost
-        return Lattice(
-            arcs, frames, runs, graph.symbols, self.frame_shift, self._scale, graph.lm, raw.complete
-        )
+        return Lattice(*parts, graph.symbols, self.frame_shift, scale, graph.lm, raw.complete)

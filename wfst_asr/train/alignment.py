@@ -9,14 +9,7 @@ from wfst_asr.acoustic.model import Model
 from wfst_asr.arrays import offsets_of, row_numbers
 from wfst_asr.graph.fst import Fst
 from wfst_asr.graph.packed import PackedFst
-from wfst_asr.search.decoder import BeamSearch, SearchError
-from wfst_asr.search.options import SearchOptions
-
-ALIGNMENT_SCALE = 0.1
-# Tried in turn, until one reaches the end of the transcript.
-ALIGNMENT_BEAMS = tuple(
-    SearchOptions(beam, lattice_beam=0, max_active=20_000, min_active=20) for beam in (12, 50, 200)
-)
+from wfst_asr.search.forced import ALIGNMENT_SCALE, force_alignment
 
 
 class Alignment(NamedTuple):
@@ -65,15 +58,10 @@ def equal_alignment(model: Model, phones: np.ndarray, num_frames: int) -> Alignm
 def viterbi_alignment(model: Model, graph: Fst, features: np.ndarray) -> Alignment | None:
     """The best path through a transcript's graph, which may date from an earlier pass."""
     fst = PackedFst.from_fst(graph, model.transitions, model.transitions.leaving_costs)
-    scorer = model.gmms.scorer.select(fst.pdfs)
-    for options in ALIGNMENT_BEAMS:
-        try:
-            raw = BeamSearch(fst, options, ALIGNMENT_SCALE).run(features, scorer)
-        except SearchError:
-            continue
-        if raw.complete:
-            steps = raw.best_links(ALIGNMENT_SCALE)["transition"]
-            steps = steps[steps != 0]
-            starts = np.flatnonzero(steps > 0)
-            return Alignment(steps[starts], np.diff(starts, append=len(steps)))
-    return None
+    raw = force_alignment(fst, features, model.gmms.scorer.select(fst.pdfs))
+    if raw is None:
+        return None
+    steps = raw.best_links(ALIGNMENT_SCALE)["transition"]
+    steps = steps[steps != 0]
+    starts = np.flatnonzero(steps > 0)
+    return Alignment(steps[starts], np.diff(starts, append=len(steps)))

@@ -1,0 +1,10 @@
+from mmap import mmap
+
+import numpy as np
+
+def scan_states(
+    data: bytes | mmap, position: int, num_states: int, compact: bool
+) -> tuple[np.ndarray, np.ndarray, int]: ...
+def topological_ranks(
+    sources: np.ndarray, targets: np.ndarray, num_states: int
+) -> np.ndarray | None: ...

@@ -1,0 +1,26 @@
+from argparse import ArgumentParser, Namespace
+
+from wfst_asr.aligner import Aligner
+from wfst_asr.cli import common
+from wfst_asr.interop.kaldi_features import read_inputs
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("corpus", nargs="+", metavar="CORPUS", help=common.INPUT_HELP)
+    common.add_model(parser)
+    parser.add_argument("--lexicon", metavar="FILE", help="default: the model's own")
+    parser.add_argument(
+        "--out", metavar="PATH", help=".json for words and phones, else CTM (default: the screen)"
+    )
+    common.add_jobs(parser)
+    common.add_allow_commands(parser)
+    parser.set_defaults(lattices=None)
+
+
+def run(options: Namespace) -> int:
+    aligner = Aligner(options.model, options.lexicon)
+    corpus = read_inputs(options.corpus, transcripts=True, allow_commands=options.allow_commands)
+    common.protect([options.out], [options.lexicon, *{each.path for each in corpus.utterances}])
+    results = aligner.align_all(corpus, options.jobs)
+    total = len(corpus.utterances) + len(corpus.problems)
+    return common.write_results(options, results, total, "aligning", ".ctm")

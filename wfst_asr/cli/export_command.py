@@ -1,0 +1,30 @@
+from argparse import ArgumentParser, Namespace
+
+from wfst_asr.cli import common
+from wfst_asr.interop.kaldi_graph import export_graph
+from wfst_asr.interop.kaldi_lattices import write_kaldi_lattices
+from wfst_asr.lattice.archive import load_lattices
+
+
+def add_arguments(parser: ArgumentParser) -> list[ArgumentParser]:
+    kinds = parser.add_subparsers(dest="kind", required=True)
+    graph = kinds.add_parser("graph", help="a graph, as an OpenFst file")
+    graph.add_argument("source", metavar="GRAPH")
+    lattices = kinds.add_parser("lattices", help="lattices, as a Kaldi archive")
+    lattices.add_argument("source", metavar="LATTICES")
+    for kind in (graph, lattices):
+        kind.add_argument("--out", required=True, metavar="FILE", help="the file to write")
+        kind.add_argument(
+            "--words",
+            metavar="FILE",
+            help="number the words as this words.txt does (default: write FILE.words.txt)",
+        )
+    return [graph, lattices]
+
+
+def run(options: Namespace) -> None:
+    common.protect([options.out], [options.source, options.words])
+    if options.kind == "graph":
+        export_graph(options.source, options.out, options.words)
+    else:
+        write_kaldi_lattices(options.out, load_lattices(options.source), options.words)

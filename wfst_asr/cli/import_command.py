@@ -1,0 +1,54 @@
+from argparse import ArgumentParser, Namespace
+
+from wfst_asr import storage
+from wfst_asr.cli import common
+from wfst_asr.interop.kaldi_graph import import_kaldi_graph
+from wfst_asr.interop.kaldi_lattices import read_kaldi_lattices
+from wfst_asr.interop.kaldi_model import FILES, import_kaldi_model
+from wfst_asr.lattice.archive import save_lattices
+
+
+def add_arguments(parser: ArgumentParser) -> list[ArgumentParser]:
+    kinds = parser.add_subparsers(dest="kind", required=True)
+    model = kinds.add_parser("kaldi", help="a GMM experiment folder, as a model")
+    model.add_argument("folder", metavar="DIR", help="the folder that holds final.mdl")
+    model.add_argument("--out", required=True, metavar="MODEL", help="the file to write")
+    for name, meaning in FILES.items():
+        model.add_argument("--" + name.replace("_", "-"), metavar="PATH", help=meaning)
+
+    graph = kinds.add_parser("graph", help="an HCLG.fst, for an imported model")
+    graph.add_argument("fst", metavar="HCLG", help="HCLG.fst, or the folder that holds it")
+    graph.add_argument("--words", metavar="FILE", help="default: words.txt beside it")
+    graph.add_argument("--out", required=True, metavar="GRAPH", help="the file to write")
+
+    lattices = kinds.add_parser("lattices", help="lattice archives, for an imported model")
+    lattices.add_argument("archives", nargs="+", metavar="ARCHIVE", help="such as lat.1.gz")
+    lattices.add_argument("--words", required=True, metavar="FILE", help="the graph's words.txt")
+    lattices.add_argument("--out", required=True, metavar="LATTICES", help="the file to write")
+
+    for kind in (graph, lattices):
+        kind.add_argument("--model", required=True, help="made by `wfst-asr import kaldi`")
+    for kind in (model, lattices):
+        kind.add_argument(
+            "--acoustic-scale", type=float, metavar="S", help="the scale to store as the default"
+        )
+    return [model, graph, lattices]
+
+
+def run(options: Namespace) -> int:
+    if options.kind == "kaldi":
+        storage.check_destination(options.out, "model")
+        files = {name: getattr(options, name) for name in FILES}
+        model = import_kaldi_model(options.folder, acoustic_scale=options.acoustic_scale, **files)
+        model.save(options.out)
+        return 0
+    if options.kind == "graph":
+        storage.check_destination(options.out, "graph")
+        import_kaldi_graph(options.fst, options.model, options.words).save(options.out)
+        return 0
+    outcomes = common.Outcomes(0, "importing")
+    lattices = read_kaldi_lattices(
+        options.archives, options.model, options.words, options.acoustic_scale
+    )
+    save_lattices(options.out, outcomes.successes(lattices))
+    return outcomes.status()

@@ -1,0 +1,108 @@
+"""HCLG as Kaldi has it: an OpenFst file over transition IDs, with its self-loops spelled out."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from wfst_asr import storage
+from wfst_asr._kernels.epsilons import remove_local_epsilons
+from wfst_asr.acoustic.hmm import SELF_LOOP_SCALE, Transitions
+from wfst_asr.acoustic.model import Model, as_model
+from wfst_asr.errors import FileError, MismatchError, StrPath
+from wfst_asr.graph.fst import Arcs, Fst
+from wfst_asr.graph.fst_files import format_fst, read_fst
+from wfst_asr.graph.graph import Graph, as_graph
+from wfst_asr.graph.packed import PackedFst
+from wfst_asr.interop.kaldi_labels import KaldiLabels, word_numbers
+
+
+def _adopt_loops(transitions: Transitions, costs: np.ndarray, path: StrPath) -> Transitions:
+    """The transitions with the graph's self-loop costs, which are NaN where it has none."""
+    seen, table = ~np.isnan(costs), transitions.table.copy()
+    if seen.any():
+        scales = SELF_LOOP_SCALE * costs[seen] / transitions.loop_costs[seen]
+        scale = np.median(scales)
+        if np.mean(np.abs(scales - scale) > 0.25 * scale) > 0.1 or costs[seen].min() <= 0:
+            raise MismatchError(
+                f"{path} was built for another model: its self-loops cost otherwise"
+            )
+        if abs(scale - SELF_LOOP_SCALE) > 0.02:
+            problem = f"was built with --self-loop-scale {scale:.2g}"
+            raise FileError(path, f"{problem}; only {SELF_LOOP_SCALE} is supported")
+    loops = np.exp(-costs[seen] / SELF_LOOP_SCALE)
+    table["probability"][seen] *= (1 - loops) / (1 - table["loop_probability"][seen])
+    table["loop_probability"][seen] = loops
+    return replace(transitions, table=table)
+
+
+def import_kaldi_graph(
+    path: StrPath, model: Model | StrPath, words: StrPath | None = None
+) -> Graph:
+    """Read HCLG.fst, vector or const, for an imported model. ``words`` is its words.txt."""
+    model, path = as_model(model), Path(path)
+    path = path / "HCLG.fst" if path.is_dir() else path
+    fst = read_fst(path).fst
+    labels = KaldiLabels(model, words or path.with_name("words.txt"))
+    labels.check(path, fst.arcs["ilabel"], fst.arcs["olabel"])
+    ids = model.transitions.external_ids
+    source, ilabel, olabel, cost, target = map(
+        np.asarray, fst.all_arcs(np.isfinite(fst.arcs["cost"]))
+    )
+    transitions = labels.transitions[ilabel]
+
+    # Every arc into a state must lead on to the self-loop that the state has, and to no other.
+    is_loop = transitions < 0
+    state_loops = np.zeros(fst.num_states, np.int32)
+    state_loops[source[is_loop]] = ilabel[is_loop]
+    if (source != target)[is_loop].any() or olabel[is_loop].any():
+        raise MismatchError(f"{path} was built for another model: its self-loops are not loops")
+    if (state_loops[target] != ids[transitions, 1])[~is_loop].any():
+        raise MismatchError(
+            f"{path} was built for another model, or with --reorder=false, which is not supported: "
+            "its self-loops do not follow their transitions"
+        )
+    loop_costs = np.full(len(labels.transitions), np.nan, np.float32)
+    loop_costs[ilabel[is_loop]] = cost[is_loop]
+    adopted = _adopt_loops(model.transitions, loop_costs[ids[:, 1]], path)
+
+    kept = Arcs(*(column[~is_loop] for column in (source, transitions, olabel, cost, target)))
+    fst = Fst(*remove_local_epsilons(Fst.from_arcs([kept], fst.finals)))
+    with storage.checking(path):
+        packed = PackedFst.from_fst(fst, adopted, np.zeros(len(adopted), np.float32))
+    symbols = replace(labels.symbols, transitions=adopted)
+    return Graph(packed, symbols, labels.speller, labels.start_cost, str(path), model.name)
+
+
+def explicit_fst(graph: Graph) -> Fst:
+    """The graph over Kaldi's transition IDs, each self-loop on the state after its transition."""
+    fst, transitions = graph.fst.to_fst(), graph.symbols.transitions
+    source, label, word, cost, target = map(np.asarray, fst.all_arcs())
+    ids = transitions.external_ids
+    # A state has room for one self-loop. Where its arcs need several, each gets a state before it.
+    entries, first, places = np.unique(
+        np.append(target.astype(np.int64) << 32 | ids[label, 1], 0), True, True
+    )
+    states, labels = entries >> 32, np.append(label, 0)[first]
+    has_loop = ids[labels, 1] != 0
+    is_added = has_loop & (np.bincount(states)[states] > 1)
+    homes = np.where(is_added, fst.num_states + np.cumsum(is_added) - 1, states)
+    looping, loops = homes[has_loop], labels[has_loop]
+    return Fst.from_arcs(
+        [
+            Arcs(source, ids[label, 0], word, cost, homes[places[:-1]]),
+            Arcs(looping, ids[loops, 1], 0, transitions.loop_costs[loops], looping),
+            Arcs(homes[is_added], 0, 0, 0, states[is_added]),
+        ],
+        np.pad(fst.finals, (0, is_added.sum()), constant_values=np.inf),
+    )
+
+
+def export_graph(graph: Graph | StrPath, path: StrPath, words: StrPath | None = None) -> None:
+    """Write an OpenFst file, its words numbered as in ``words`` or else in ``path``.words.txt."""
+    graph = as_graph(graph)
+    with storage.replacing(path) as file:
+        fst = explicit_fst(graph)
+        numbers = word_numbers(graph.words, words, path)
+        fst.arcs["olabel"] = numbers(fst.arcs["olabel"])
+        file.write(format_fst(fst))

@@ -1,0 +1,24 @@
+"""The search for the one path through a transcript's graph."""
+
+import numpy as np
+
+from wfst_asr.graph.packed import PackedFst
+from wfst_asr.lattice.determinize import RawLattice
+from wfst_asr.search.decoder import BeamSearch, Scorer, SearchError
+from wfst_asr.search.options import SearchOptions
+
+ALIGNMENT_SCALE = 0.1
+_BEAMS = (12, 50, 200)
+
+
+def force_alignment(fst: PackedFst, features: np.ndarray, scorer: Scorer) -> RawLattice | None:
+    """Widen the beam until a path reaches the end of the transcript. None if none does."""
+    for beam in _BEAMS:
+        options = SearchOptions(beam, lattice_beam=0, max_active=20_000, min_active=20)
+        try:
+            raw = BeamSearch(fst, options, ALIGNMENT_SCALE).run(features, scorer)
+        except SearchError:
+            continue
+        if raw.complete:
+            return raw
+    return None
