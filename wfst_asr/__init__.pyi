@@ -24,10 +24,15 @@ from .lattice.hypothesis import Hypothesis as Hypothesis
 from .lattice.hypothesis import Span as Span
 from .lattice.lattice import Lattice as Lattice
 from .lm.class_model import ClassModel as ClassModel
+from .lm.evaluation import perplexity as perplexity
 from .lm.interface import LanguageModel as LanguageModel
 from .lm.loading import load_lm as load_lm
+from .lm.merging import merge_lm as merge_lm
 from .lm.mixture import Mixture as Mixture
 from .lm.ngram import NgramModel as NgramModel
+from .lm.pruning import prune_lm as prune_lm
+from .lm.training import train_class_lm as train_class_lm
+from .lm.training import train_lm as train_lm
 from .recognizer import Recognizer as Recognizer
 from .recognizer import Result as Result
 from .scoring import score as score

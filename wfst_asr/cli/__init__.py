@@ -20,6 +20,7 @@ COMMANDS = {
     "import": "read Kaldi's models, graphs and lattices",
     "export": "write graphs as OpenFst files, and lattices as Kaldi archives",
     "score": "count the errors in transcripts",
+    "lm": "train, prune, mix, measure or compile a language model",
 }
 
 

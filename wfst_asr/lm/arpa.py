@@ -13,7 +13,8 @@ from wfst_asr.data.text import MAX_LINE_LENGTH, open_bytes
 from wfst_asr.errors import FileError, StrPath
 
 MAX_ORDER = 32
-IMPOSSIBLE_COST = 99 * np.log(10) - 1e-3  # ARPA files write probability 0 as 10**-99
+NEVER_COST = 99 * np.log(10)  # ARPA files write probability 0 as 10**-99
+IMPOSSIBLE_COST = NEVER_COST - 1e-3
 _CHUNK_BYTES = 1 << 22
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n)")
 _COUNT = re.compile(rb"ngram\s+(\d{1,9})\s*=\s*(\d{1,18})")

@@ -23,7 +23,7 @@ _MAX_ITERATIONS = 1000
 _TOLERANCE = 1e-7
 
 
-def normalised_weights(weights: Iterable[float] | None, count: int) -> tuple[float, ...]:
+def _normalised(weights: Iterable[float] | None, count: int) -> tuple[float, ...]:
     given = [1.0] * count if weights is None else [float(weight) for weight in weights]
     if not count:
         raise OptionError("a mixture needs at least one model")
@@ -57,7 +57,7 @@ class Mixture(TrieModel):
         weights: Iterable[float] | None = None,
     ) -> None:
         given = list(models)
-        self.weights = normalised_weights(weights, len(given))
+        self.weights = _normalised(weights, len(given))
         self.models = [load_lm(m) if isinstance(m, str | PathLike) else m for m in given]
         for model in self.models:
             if not isinstance(model, NgramModel | ClassModel):

@@ -1,6 +1,6 @@
 """A back-off n-gram model, looked up exactly. csrc/ngrams.pxi describes the trie."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,15 +8,18 @@ import numpy as np
 
 from wfst_asr import storage
 from wfst_asr._kernels.ngram import NGRAM, advance, is_sound
+from wfst_asr.arrays import row_numbers
 from wfst_asr.data.words import UNKNOWN, is_unknown
 from wfst_asr.errors import FileError, StrPath
 from wfst_asr.lm.arpa import MAX_ORDER, Section, read_arpa
+from wfst_asr.lm.arpa_writer import write_arpa
 from wfst_asr.lm.base import TrieModel, end_step
 from wfst_asr.lm.cache import cached
 from wfst_asr.lm.interface import Component
 from wfst_asr.lm.trie import build_trie
 
 MISSING_WORD_COST = 100 * np.log(10)  # KenLM's, for a model that has no unknown word
+_BLOCK_ROWS = 1 << 16
 
 
 def stored_words(reader: storage.Reader, name: str) -> list[str]:
@@ -69,6 +72,22 @@ class NgramModel(TrieModel):
         with storage.writing(path, "lm") as writer:
             self.write(writer)
 
+    def write_arpa(self, path: StrPath) -> None:
+        """Write an ARPA file, compressed if its name ends in .gz, .xz or .bz2."""
+        write_arpa(path, self.words, self.counts, self._blocks())
+
+    def _blocks(self) -> Iterator[Section]:
+        parents = self.parents()
+        for order in range(1, self.order + 1):
+            level = self.level(order)
+            for first in range(level.start, level.stop, _BLOCK_ROWS):
+                block = self.nodes[first : min(first + _BLOCK_ROWS, level.stop)]
+                words = np.empty((len(block), order), np.int32)
+                at = np.arange(first, first + len(block))
+                for column in reversed(range(order)):
+                    words[:, column], at = self.nodes["word"][at], parents[at]
+                yield Section(words, np.column_stack([block["cost"], block["backoff_cost"]]))
+
     @classmethod
     def from_sections(cls, words: list[str], sections: list[Section], name: str) -> Self:
         sections = sections.copy()
@@ -93,6 +112,14 @@ class NgramModel(TrieModel):
     @property
     def order(self) -> int:
         return len(self.order_offsets) - 2
+
+    def level(self, order: int) -> slice:
+        """The nodes of one order."""
+        return slice(*self.order_offsets[order : order + 2])
+
+    def parents(self) -> np.ndarray:
+        """For each node, the node of all its words but the last."""
+        return np.insert(row_numbers(self.nodes["first_child"]), 0, 0)
 
     @property
     def counts(self) -> list[int]:

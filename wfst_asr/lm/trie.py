@@ -1,4 +1,4 @@
-"""Building and reweighting the array of n-grams that csrc/ngrams.pxi describes."""
+"""Building the array of n-grams that csrc/ngrams.pxi describes."""
 
 from collections.abc import Sequence
 
@@ -58,4 +58,16 @@ def build_trie(words: Sequence[str], sections: list[Section], name: str) -> np.n
     end = np.array([(0, 0, 0, sum(map(len, levels)), 0)], NGRAM)
     nodes = np.concatenate([*levels, end])
     link_suffixes(nodes)
+    return nodes
+
+
+def bare_trie(levels: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Nodes with no costs or suffixes, from each order's sorted (place in the order below, word)."""
+    starts = offsets_of([1, *(len(words) for _, words in levels)])
+    nodes = np.zeros(starts[-1] + 1, NGRAM)
+    nodes["first_child"][starts[-2] :] = starts[-1]
+    for (prefixes, words), below, first in zip(levels, starts, starts[1:], strict=False):
+        nodes["word"][first : first + len(words)] = words
+        children = offsets_of(np.bincount(prefixes, minlength=first - below))
+        nodes["first_child"][below:first] = first + children[:-1]
     return nodes
