@@ -1,6 +1,9 @@
-"""Counts n-grams by sorting places in the text, with one counting sort for each order."""
+"""From text to n-grams: counts them, with one counting sort an order, and discounts the counts."""
 
 include "containers.pxi"
+include "ngrams.pxi"
+
+from libc.math cimport exp, log
 
 
 cdef int32_t[::1] _sorted_by(const int32_t[::1] places, const int32_t* keys, Py_ssize_t num_keys):
@@ -56,3 +59,30 @@ def count_ngrams(const int32_t[::1] tokens, Py_ssize_t num_words, int32_t begin,
         levels.append(rows.array())
         ending, size = following, rows.size
     return levels
+
+
+def interpolate(
+    Ngram[::1] shorter, Ngram[::1] ngrams, const int32_t[:, ::1] rows, const double[::1] discounts
+):
+    """Set the costs of one order from its rows, and the back-off costs of the order below.
+
+    `discounts[n]` is taken from a count of n, and the last from any larger count.
+    """
+    if rows.shape[0] != ngrams.shape[0] or rows.shape[1] != 4 or np.min(rows) < 0:
+        raise ValueError("the rows do not describe the n-grams")
+    if np.asarray(rows)[:, ::2].max() >= shorter.shape[0]:
+        raise IndexError("the order below has no such n-gram")
+    cdef Py_ssize_t i, first = 0, last = 0, top = discounts.shape[0] - 1
+    cdef double total, freed, kept
+    with nogil:
+        while first < rows.shape[0]:
+            total = freed = 0
+            while last < rows.shape[0] and rows[last, 0] == rows[first, 0]:
+                total += rows[last, 3]
+                freed += discounts[min(rows[last, 3], top)]
+                last += 1
+            for i in range(first, last):
+                kept = rows[i, 3] - discounts[min(rows[i, 3], top)]
+                ngrams[i].cost = -log((kept + freed * exp(-shorter[rows[i, 2]].cost)) / total)
+            shorter[rows[first, 0]].backoff_cost = log(total / freed)
+            first = last

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from wfst_asr._kernels.ngram_counts import count_ngrams
+from wfst_asr._kernels.ngram_counts import count_ngrams, interpolate
 from wfst_asr.lm.arpa import NEVER_COST
 from wfst_asr.lm.ngram import NgramModel
 from wfst_asr.lm.text import BEGIN, Text
@@ -42,28 +42,19 @@ def _all_levels(text: Text, order: int) -> list[np.ndarray]:
 
 def estimate(text: Text, order: int, name: str) -> NgramModel:
     levels = _all_levels(text, order)
+    fitted = [_discounts(rows[:, 3]) for rows in levels]
     model = NgramModel(text.words, bare_trie([(rows[:, 0], rows[:, 1]) for rows in levels]), name)
-    lower = np.array([1 / (len(text.words) - 1)])  # every word but <s> is as likely
+    # Below the 1-grams, every word but <s> is as likely. The empty history stands in for that.
+    shorter = np.zeros(1, model.nodes.dtype)
+    shorter["cost"] = np.log(len(text.words) - 1)
     sparse = []
-    for length in range(1, len(levels) + 1):
-        prefixes, _, suffixes, counts = levels.pop(0).T
-        if (discounts := _discounts(counts)) is None:
-            discounts = FALLBACK_DISCOUNTS
+    for length, (rows, discounts) in enumerate(zip(levels, fitted, strict=True), 1):
+        if discounts is None:
             sparse.append(str(length))
-        taken = discounts[counts.clip(max=3)]
-        totals = np.bincount(prefixes, counts, len(lower))
-        freed = np.bincount(prefixes, taken, len(lower))
-        # In place, because these arrays set the peak of memory.
-        probabilities = np.subtract(counts, taken, out=taken)
-        probabilities += np.multiply(shares := freed[prefixes], lower[suffixes], out=shares)
-        probabilities /= totals[prefixes]
-        histories, ngrams = (model.nodes[model.level(n)] for n in (length - 1, length))
-        ngrams["cost"] = -np.log(probabilities)
-        ngrams["suffix"] = suffixes + model.order_offsets[length - 1]
-        if length > 1:
-            used = totals > 0
-            histories["backoff_cost"][used] = np.log(totals[used] / freed[used])
-        lower = probabilities
+        ngrams = model.nodes[model.level(length)]
+        interpolate(shorter, ngrams, rows, FALLBACK_DISCOUNTS if discounts is None else discounts)
+        np.add(rows[:, 2], model.order_offsets[length - 1], out=ngrams["suffix"])
+        shorter = ngrams
     model.nodes["cost"][1 + BEGIN] = NEVER_COST
     if sparse:
         log.info(

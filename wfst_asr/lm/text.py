@@ -49,13 +49,11 @@ def _lower_case_words(sentence: str) -> list[str]:
 
 
 def _listed_sentences(line: str, vocabulary: Vocabulary) -> Iterator[list[str]]:
-    # A line that is spelled wholly in listed words is one sentence, whatever marks they hold.
-    fields = split_fields(line)
-    if None not in map(vocabulary.find, fields):
-        yield fields
-    else:
-        for sentence in split_sentences(line):
-            yield [word for word, _ in vocabulary.split(sentence)]
+    for sentence in split_sentences(line):
+        words = split_fields(sentence)
+        if None in map(vocabulary.find, words):
+            words = [word for word, _ in vocabulary.split(sentence)]
+        yield words
 
 
 def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:

@@ -16,7 +16,7 @@ from wfst_asr.lm.arpa import MAX_ORDER
 from wfst_asr.lm.class_model import ClassModel
 from wfst_asr.lm.kneser_ney import estimate
 from wfst_asr.lm.ngram import NgramModel
-from wfst_asr.lm.text import BEGIN, MARKERS, OTHER, Text, TextSource, read_text
+from wfst_asr.lm.text import BEGIN, MARKERS, MAX_WORD_BYTES, OTHER, Text, TextSource, read_text
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +38,8 @@ def _word_list(source: StrPath | Iterable[str]) -> list[str]:
     for word in listed:
         if split_fields(word) != [word]:
             raise OptionError(f'the vocabulary holds "{word}", which is not one word')
+        if len(word.encode()) > MAX_WORD_BYTES:
+            raise OptionError(f'the word "{word[:30]}…" is longer than {MAX_WORD_BYTES} bytes')
     words = (word for word in listed if not (_NOT_A_WORD.fullmatch(word) or is_unknown(word)))
     return [*MARKERS, *dict.fromkeys(words)]
 
