@@ -71,7 +71,7 @@ cdef _check_range(values, low, high):
 
 def is_sound(const Ngram[::1] nodes, Py_ssize_t num_words, int max_order):
     """Whether every look-up in these nodes stays inside them, ends, and gives a finite cost."""
-    cdef Py_ssize_t size = nodes.shape[0] - 1, first = 0, last = 1, i, order = 0
+    cdef Py_ssize_t size = nodes.shape[0] - 1, first = 0, last = 1, i, child, order = 0
     cdef const Ngram* node
     cdef bint sound = True
     if not (0 < num_words < size and nodes[size].first_child == size):
@@ -92,4 +92,7 @@ def is_sound(const Ngram[::1] nodes, Py_ssize_t num_words, int max_order):
             sound &= nodes[first].first_child == last and order <= max_order
             first, last, order = last, nodes[last].first_child, order + 1
             sound &= first == size or first < last <= size
+        for i in range(size if sound else 0):
+            for child in range(nodes[i].first_child + 1, nodes[i + 1].first_child):
+                sound &= nodes[child - 1].word < nodes[child].word
     return sound

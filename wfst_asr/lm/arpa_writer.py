@@ -19,8 +19,8 @@ from wfst_asr.lm.arpa import Section
 # At their default levels, gzip and xz would take many times longer than training does.
 _COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
     ".gz": lambda file: gzip.GzipFile("", "wb", 3, file, mtime=0),
-    ".xz": lambda file: lzma.open(file, "wb", preset=1),
-    ".bz2": lambda file: bz2.open(file, "wb"),
+    ".xz": lambda file: lzma.LZMAFile(file, "wb", preset=1),
+    ".bz2": lambda file: bz2.BZ2File(file, "wb"),
 }
 
 

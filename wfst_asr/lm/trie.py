@@ -62,7 +62,7 @@ def build_trie(words: Sequence[str], sections: list[Section], name: str) -> np.n
 
 
 def bare_trie(levels: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    """Nodes with no costs or suffixes, from each order's sorted (place in the order below, word)."""
+    """Nodes with no costs or suffixes, from each order's sorted (place of the prefix, word)."""
     starts = offsets_of([1, *(len(words) for _, words in levels)])
     nodes = np.zeros(starts[-1] + 1, NGRAM)
     nodes["first_child"][starts[-2] :] = starts[-1]
