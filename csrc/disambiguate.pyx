@@ -11,7 +11,7 @@ include "word_arcs.pxi"
 from libc.math cimport lrint
 
 cdef struct Member:  # a state of the input, within one subset
-    double cost  # above the subset's best
+    double cost  # above the subset's best; infinite if a silence reaches the state for less
     int32_t state
     int32_t first_edge
 
@@ -86,7 +86,10 @@ cdef class Disambiguator:
                         (<Offer*>self.reached.push())[0] = Offer(cost, offer.member, arc)
                         sort_pairs(<Pair*>self.order.data + done, self.order.size - done)
                     elif cost < (<Offer*>self.reached.data)[place].cost:
-                        (<Offer*>self.reached.data)[place] = Offer(cost, offer.member, arc)
+                        reached = <Offer*>self.reached.data + place
+                        if reached.arc == NONE:
+                            self.member(reached.member).cost = INFINITY
+                        reached[0] = Offer(cost, offer.member, arc)
                 arc = self.next_arcs[arc]
         return 0
 
@@ -179,7 +182,7 @@ cdef class Disambiguator:
                             )
                         edge = (<Edge*>self.edges.data)[edge].next
                     numbers[member] = NONE
-                    if self.order.size or i == end:
+                    if self.order.size or (i == end and self.member(member).cost < INFINITY):
                         sort_pairs(<Pair*>self.order.data, self.order.size)
                         future = <int32_t*>self.name.room(2 * self.order.size)
                         for j in range(self.order.size):
