@@ -104,6 +104,39 @@ def pack(transducer, const uint32_t[::1] labels, const float[::1] label_costs):
     return arcs.array(), words.array(), final_states.array(), final_costs.array(), np.max(heights)
 
 
+def find_successors(const PackedArc[::1] arcs, int column_bits, Py_ssize_t num_columns):
+    """A matrix that says, for each column's pdf, which pdfs an arc right after it can have."""
+    result = np.zeros((num_columns, num_columns), bool)
+    cdef uint8_t[:, ::1] follows = result.view(np.uint8)
+    cdef Interner seen = Interner()
+    cdef Vector waiting = Vector("i4")
+    cdef uint32_t columns = (1U << column_bits) - 1, column, state
+    cdef Py_ssize_t i, known
+    cdef const PackedArc* arc
+    with nogil:
+        for i in range(arcs.shape[0]):
+            if i + 16 < arcs.shape[0]:
+                prefetch(&arcs[arcs[i + 16].next & STATE])
+            if arcs[i].next & EPSILON or arcs[i].cost == INFINITY:
+                continue
+            column = arcs[i].label & columns
+            waiting.push_int(arcs[i].next & STATE)
+            while waiting.size:
+                waiting.size -= 1
+                arc = &arcs[waiting.ints()[waiting.size]]
+                while True:
+                    if arc.next & EPSILON:  # many states back off to the same wide ones
+                        state, known = arc.next & STATE, seen.size
+                        if seen.add_pair(column, state) == known:
+                            waiting.push_int(state)
+                    elif arc.cost < INFINITY:
+                        follows[column, arc.label & columns] = True
+                    if arc.next & LAST:
+                        break
+                    arc += 1
+    return result
+
+
 def is_sound(
     const PackedArc[::1] arcs,
     int column_bits,

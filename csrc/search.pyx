@@ -3,6 +3,7 @@
 A token is the arc that it last crossed, less the cost: a state and a label. It can stay for another
 frame on that label's self-loop, or go on along the state's arcs. Tokens of all frames are numbered
 in one sequence, and every way of reaching one is recorded as a link, in topological order.
+Beams compare a token's prospect: its cost plus the acoustic look-ahead.
 
 Whether an arc survives the beam is close to a coin toss, so the loops avoid branching on it: they
 write every item and advance the count by the comparison. Costs are kept relative to each frame's
@@ -12,6 +13,7 @@ best token, so single precision holds for any length of speech.
 include "containers.pxi"
 include "packed.pxi"
 include "links.pxi"
+include "lookahead.pxi"
 
 cdef struct Link:
     int32_t source
@@ -28,6 +30,21 @@ cdef struct Departure:  # a token that still has arcs to try
     int32_t token
     uint32_t arc
     float cost
+    float outlook  # the least that the acoustics of any of them, look-ahead included, can add
+
+cdef struct Waiting:  # a token made by an epsilon, in the list of its height
+    int32_t token
+    int32_t next
+    float outlook
+
+cdef struct Acoustics:  # of one frame
+    const float* scores
+    const uint8_t* ahead
+    const uint8_t* onward
+    float scale
+    float step
+    float top  # the best score
+    float base  # taken off every cost, to keep costs small
 
 cdef struct Loop:
     int32_t column
@@ -41,29 +58,20 @@ cdef enum:
 cdef float BEAM_SLACK = 0.5  # added to a beam that max_active or min_active set, as Kaldi does
 
 
+cdef inline float acoustic_cost(const Acoustics* frame, Py_ssize_t column) noexcept nogil:
+    return (frame.top - frame.scores[column]) * frame.scale - frame.base
+
+
+cdef inline float look_ahead(const Acoustics* frame, Py_ssize_t column) noexcept nogil:
+    return frame.ahead[column * WINDOW] * frame.step
+
+
 cdef inline uint64_t key_of(const PackedArc* arc) noexcept nogil:
     return join(arc.label, arc.next & ~LAST)
 
 
 cdef inline uint32_t slot_of(uint64_t key, int shift) noexcept nogil:
     return (key * 0x9E3779B97F4A7C15ULL) >> shift
-
-
-cdef inline float greatest(const float* values, Py_ssize_t count) noexcept nogil:
-    cdef float[16] tops
-    cdef float top = -INFINITY
-    cdef Py_ssize_t i = 0, lane
-    for lane in range(16):
-        tops[lane] = -INFINITY
-    while i + 16 <= count:
-        for lane in range(16):
-            tops[lane] = max(tops[lane], values[i + lane])
-        i += 16
-    for lane in range(count - i):
-        top = max(top, values[i + lane])
-    for lane in range(16):
-        top = max(top, tops[lane])
-    return top
 
 
 @cython.final
@@ -80,31 +88,37 @@ cdef class Search:
     cdef Py_ssize_t max_active, min_active
 
     cdef Vector costs, links, offsets  # of the whole utterance
-    cdef Vector keys  # of the newest frame, whose tokens start at `first`
+    cdef Vector keys, prospects  # of the newest frame, whose tokens start at `first`
     cdef Py_ssize_t first, next_sweep
-    cdef float best, width  # the newest frame's least cost, and how far above it tokens were kept
-    cdef float[::1] acoustic
+    cdef float best, width  # the newest frame's least prospect, and how far above it tokens lie
+    cdef float limit  # the prospect below which a candidate for the coming frame is kept
+    cdef Lookahead lookahead
+    cdef float[:, ::1] held  # the scores of frames that wait for those after them
+    cdef Py_ssize_t num_held
     cdef Vector slots, candidates, arrivals, departures, branching, waiting, extras, numbers
     cdef int32_t[::1] levels
     cdef int slot_shift
     cdef readonly int64_t tokens_expanded
 
     def __cinit__(
-        self, arcs, words, final_states, final_costs, transitions, loops, Py_ssize_t num_columns,
-        int column_bits, uint32_t max_height, float beam, float lattice_beam, float scale,
-        Py_ssize_t max_active, Py_ssize_t min_active,
+        self, fst, float beam, float lattice_beam, float scale, Py_ssize_t max_active,
+        Py_ssize_t min_active, int lookahead,
     ):
-        self.arcs, self.words, self.transitions, self.loops = arcs, words, transitions, loops
-        self.final_states, self.final_costs = final_states, final_costs
-        self.column_bits, self.max_height = column_bits, max_height
+        self.arcs, self.words, self.loops = fst.arcs, fst.words, fst.loops
+        self.final_states, self.final_costs = fst.final_states, fst.final_costs
+        self.transitions, self.column_bits = fst.transitions, fst.column_bits
+        self.max_height, self.levels = fst.max_height, np.empty(fst.max_height + 1, np.int32)
         self.beam, self.lattice_beam, self.scale = beam, lattice_beam, scale
         self.max_active, self.min_active = max_active, min(min_active, max_active)
-        self.acoustic = np.empty(num_columns, np.float32)
-        self.levels = np.full(max_height + 1, -1, np.int32)
+        self.lookahead = Lookahead(
+            fst.successor_offsets, fst.successors, len(fst.pdfs), lookahead, beam
+        )
+        self.held = np.empty((max(lookahead, 1), len(fst.pdfs)), np.float32)
         self.costs, self.links, self.offsets = Vector("f4"), Vector("V16"), Vector("f8")
-        self.keys, self.slots, self.candidates = Vector("u8"), Vector("i4"), Vector("V16")
-        self.arrivals, self.departures, self.branching = Vector("f4"), Vector("V12"), Vector("V12")
-        self.waiting, self.extras, self.numbers = Vector(PAIR), Vector("f4"), Vector("i4")
+        self.keys, self.prospects, self.slots = Vector("u8"), Vector("f4"), Vector("i4")
+        self.candidates, self.arrivals = Vector("V16"), Vector("f4")
+        self.departures, self.branching, self.waiting = Vector("V16"), Vector("V16"), Vector("V12")
+        self.extras, self.numbers = Vector("f4"), Vector("i4")
         self.reset()
 
     def reset(self):
@@ -112,147 +126,194 @@ cdef class Search:
         self.costs.size = self.links.size = self.offsets.size = self.keys.size = self.first = 0
         (<float*>self.costs.push())[0] = self.best = 0
         (<uint64_t*>self.keys.push())[0] = join(self.max_height, EPSILON)
-        self.width, self.next_sweep, self.tokens_expanded = self.beam, LINKS_BETWEEN_SWEEPS, 0
-        self.slots.size = 0
+        self.width, self.next_sweep = self.beam, LINKS_BETWEEN_SWEEPS
+        self.slots.size = self.num_held = 0
+        self.levels[:] = -1
 
     def advance(self, const float[:, ::1] scores):
         """Take in the log-likelihoods of more frames."""
-        cdef Py_ssize_t frame
-        if scores.shape[1] != self.acoustic.shape[0]:
+        cdef Py_ssize_t start = 0, count
+        if scores.shape[1] != self.held.shape[1]:
             raise ValueError("the scores do not have one column for each of the graph's pdfs")
         with nogil:
-            for frame in range(scores.shape[0]):
-                self.step(&scores[frame, 0])
-                if self.links.size > self.next_sweep:
-                    self.forget_dead_ends()
+            while start < scores.shape[0]:
+                count = min(scores.shape[0] - start, WINDOW - self.num_held)
+                self.take(&scores[start, 0], count, self.lookahead.depth)
+                start += count
+
+    cdef int take(self, const float* scores, Py_ssize_t count, Py_ssize_t hold) except -1 nogil:
+        """Search the frames that were held and `count` new ones, but for the last `hold`."""
+        cdef (const float*)[WINDOW] rows
+        cdef float[WINDOW] tops
+        cdef Py_ssize_t width = self.held.shape[1], frame, total = self.num_held + count
+        cdef Py_ssize_t ready = max(total - hold, 0)
+        cdef Acoustics acoustics
+        for frame in range(total):
+            if frame < self.num_held:
+                rows[frame] = &self.held[frame, 0]
+            else:
+                rows[frame] = scores + (frame - self.num_held) * width
+            tops[frame] = greatest(rows[frame], width)
+        if ready:
+            self.lookahead.compute(rows, tops, total, self.scale)
+        for frame in range(ready):
+            acoustics = Acoustics(
+                rows[frame], self.lookahead.ahead + frame, self.lookahead.onward + frame,
+                self.scale, self.lookahead.step, tops[frame], self.best,
+            )
+            self.step(acoustics)
+            if self.links.size > self.next_sweep:
+                self.forget_dead_ends()
+        self.num_held = total - ready
+        for frame in range(self.num_held):
+            memmove(&self.held[frame, 0], rows[ready + frame], width * sizeof(float))
+        return 0
 
     # One frame.
 
-    cdef int step(self, const float* scores) except -1 nogil:
-        cdef float cutoff = self.choose_cutoff(), limit
-        cdef float top = greatest(scores, self.acoustic.shape[0]), scale = self.scale
-        cdef float best = self.best
-        cdef float* acoustic = &self.acoustic[0]
-        cdef Py_ssize_t i
-        for i in range(self.acoustic.shape[0]):  # none is below -best
-            acoustic[i] = (top - scores[i]) * scale - best
-        (<double*>self.offsets.push())[0] = best / <double>scale - top
-        limit = self.stay(cutoff) + self.width
+    cdef int step(self, Acoustics frame) except -1 nogil:
+        cdef float cutoff = INFINITY
+        (<double*>self.offsets.push())[0] = frame.base / <double>frame.scale - frame.top
+        self.candidates.size = self.arrivals.size = self.departures.size = 0
+        if self.offsets.size == 1:  # the start has no self-loop
+            (<Departure*>self.departures.push())[0] = Departure(0, 0, 0, 0)
+            self.limit = INFINITY
+        else:
+            cutoff = self.choose_cutoff()
+            self.limit = self.leaders_prospect(frame) + self.width
+            self.stay(frame, cutoff)
         self.cross_epsilons(cutoff)
-        self.cross_arcs(limit)
-        return self.merge()
+        self.cross_arcs(frame)
+        return self.merge(frame)
 
     cdef float choose_cutoff(self) noexcept nogil:
-        """The cost from which tokens are dropped. Sets `width` for the coming frame."""
-        cdef const float* costs = <float*>self.costs.data + self.first
-        cdef Py_ssize_t count = self.keys.size, inside = 0, i
+        """The prospect from which tokens are dropped. Sets `width` for the coming frame."""
+        cdef const float* prospects = <float*>self.prospects.data
+        cdef Py_ssize_t count = self.keys.size, i
+        cdef int32_t inside = 0
         cdef float cutoff = self.best + self.beam, highest = self.best + self.width
         self.width = self.beam
         if count <= self.min_active:
-            self.width = 4 * self.beam if self.min_active else self.beam
+            self.width = 4 * self.beam
             return INFINITY
         for i in range(count):
-            inside += costs[i] < cutoff
+            inside += prospects[i] < cutoff
         if inside > self.max_active:
-            cutoff = self.cost_of_rank(self.max_active, cutoff)
+            cutoff = self.prospect_of_rank(self.max_active, cutoff)
         elif inside < self.min_active and highest > cutoff:
-            cutoff = max(cutoff, self.cost_of_rank(self.min_active, highest))
+            cutoff = max(cutoff, self.prospect_of_rank(self.min_active, highest))
         else:
             return cutoff
         self.width = min(cutoff - self.best + BEAM_SLACK, 4 * self.beam)
         return cutoff
 
-    cdef float cost_of_rank(self, Py_ssize_t rank, float highest) noexcept nogil:
-        """About the cost that `rank` tokens are cheaper than, by histogram."""
-        cdef const float* costs = <float*>self.costs.data + self.first
+    cdef float prospect_of_rank(self, Py_ssize_t rank, float highest) noexcept nogil:
+        """About the prospect that `rank` tokens are better than, by histogram."""
+        cdef const float* prospects = <float*>self.prospects.data
         cdef int32_t[BINS + 1] counts
-        cdef float best = self.best, top = best, density
+        cdef float best = self.best, density
         cdef Py_ssize_t i, bin = 0
         if highest - best > 100:  # a beam this wide would put every token in the first bins
-            highest = min(highest, greatest(costs, self.keys.size) + 1)
+            highest = min(highest, greatest(prospects, self.keys.size) + 1)
         density = BINS / max(highest - best, 1e-3)
         memset(counts, 0, sizeof(counts))
         for i in range(self.keys.size):
-            counts[<int>min(<float>BINS, max(<float>0, (costs[i] - best) * density))] += 1
+            counts[<int>min(<float>BINS, max(<float>0, (prospects[i] - best) * density))] += 1
         rank -= counts[0]
         while bin + 1 < BINS and counts[bin + 1] <= rank:
             bin += 1
             rank -= counts[bin]
         return best + (bin + 1) / density
 
-    cdef float stay(self, float cutoff) except? -1 nogil:
-        """Offer each live token its self-loop, and list it to depart. Returns a good next cost."""
-        cdef Py_ssize_t count = self.keys.size, i, live = 0, plain = 0, branching = 0
-        self.candidates.size = self.arrivals.size = self.departures.size = self.branching.size = 0
+    cdef float leaders_prospect(self, Acoustics frame) noexcept nogil:
+        """What the best token can do in this frame: a first guess at the frame's best."""
+        cdef Py_ssize_t i = 0, column
+        while i + 1 < self.keys.size and (<float*>self.prospects.data)[i] != self.best:
+            i += 1
+        cdef uint64_t key = (<uint64_t*>self.keys.data)[i]
+        cdef const PackedArc* arc = &self.arcs[key & STATE]
+        cdef Loop loop = self.loops[key >> 32 >> self.column_bits]
+        cdef float least = (
+            loop.cost + acoustic_cost(&frame, loop.column) + look_ahead(&frame, loop.column)
+        )
+        while True:
+            if not arc.next & EPSILON:
+                column = arc.label & ((1U << self.column_bits) - 1)
+                least = min(
+                    least, arc.cost + acoustic_cost(&frame, column) + look_ahead(&frame, column)
+                )
+            if arc.next & LAST:
+                return (<float*>self.costs.data)[self.first + i] + least
+            arc += 1
+
+    cdef int stay(self, Acoustics frame, float cutoff) except -1 nogil:
+        """Offer each live token its self-loop, and list those whose arcs are worth reading."""
+        cdef Py_ssize_t count = self.keys.size, i, made = 0, leaving = 0, live = 0
         cdef Candidate* candidates = <Candidate*>self.candidates.room(count)
         cdef float* arrivals = <float*>self.arrivals.room(count)
         cdef Departure* departures = <Departure*>self.departures.room(count)
-        cdef Departure* branches = <Departure*>self.branching.room(count)
         cdef const uint64_t* keys = <uint64_t*>self.keys.data
         cdef const float* costs = <float*>self.costs.data + self.first
-        cdef const float* acoustic = &self.acoustic[0]
+        cdef const float* prospects = <float*>self.prospects.data
         cdef const PackedArc* arcs = &self.arcs[0]
         cdef const Loop* loops = &self.loops[0]
-        cdef int bits = self.column_bits
+        cdef int bits = 32 + self.column_bits
         cdef int32_t first = self.first
-        cdef uint32_t state, leader = 0
-        cdef float cost, least = INFINITY, best = self.best
-        cdef bint alive, epsilon
+        cdef float cost, outlook, prospect, limit = self.limit
+        cdef Py_ssize_t alive, leaves
+        cdef uint64_t key
         cdef Loop loop
-        if keys[0] & EPSILON:  # the start, which has no self-loop
-            branches[0] = Departure(first, 0, costs[0])
-            self.branching.size = 1
-            return INFINITY
         for i in range(count):
-            cost, state = costs[i], keys[i] & STATE
-            loop = loops[keys[i] >> 32 >> bits]
-            alive = cost < cutoff
-            if unlikely(cost == best):
-                leader = state
-            departures[plain] = branches[branching] = Departure(first + i, state, cost)
-            epsilon = (arcs[state].next & EPSILON) != 0
-            plain += alive & (not epsilon)
-            branching += alive & epsilon
-            cost += loop.cost + acoustic[loop.column]
-            least = min(least, cost)
-            candidates[live] = Candidate(keys[i], first + i, LOOP)
-            arrivals[live] = cost
+            key, cost, alive = keys[i], costs[i], prospects[i] < cutoff
+            loop = loops[key >> bits]
+            outlook = frame.onward[<Py_ssize_t>loop.column * WINDOW] * frame.step - frame.base
+            departures[leaving] = Departure(first + i, key & STATE, cost, outlook)
+            leaves = alive & (cost + outlook < limit)
+            leaving += leaves
+            prefetch(arcs + (key & STATE & -leaves))
+            cost += loop.cost + acoustic_cost(&frame, loop.column)
+            prospect = cost + look_ahead(&frame, loop.column)
+            candidates[made], arrivals[made] = Candidate(key, first + i, LOOP), cost
+            made += alive & (prospect < limit)
             live += alive
-        self.candidates.size = self.arrivals.size = live
-        self.departures.size, self.branching.size = plain, branching
+        self.candidates.size = self.arrivals.size = made
+        self.departures.size = leaving
         self.tokens_expanded += live
-        while True:
-            if not arcs[leader].next & EPSILON:
-                cost = best + arcs[leader].cost + acoustic[arcs[leader].label & ((1U << bits) - 1)]
-                least = min(least, cost)
-            if arcs[leader].next & LAST:
-                return least
-            leader += 1
+        return 0
 
     cdef int cross_epsilons(self, float cutoff) except -1 nogil:
-        """Follow the epsilon arcs of the `branching` tokens, adding tokens to the same frame.
+        """Follow the epsilon arcs of the departing tokens, adding tokens to the same frame.
 
         New tokens leave in order of falling height, so each has its final cost by then.
         """
-        cdef Py_ssize_t i
-        cdef int64_t level = -1, place
+        cdef Py_ssize_t i, plain = 0, branching = 0, epsilon
+        cdef Departure* departures = <Departure*>self.departures.data
+        cdef Departure* branches = <Departure*>self.branching.room(self.departures.size)
+        cdef const PackedArc* arcs = &self.arcs[0]
+        cdef int64_t level = -1
+        cdef int32_t place
         cdef Departure departure
-        cdef Pair entry
-        self.waiting.size = 0
-        for i in range(self.branching.size):
-            departure = (<Departure*>self.branching.data)[i]
-            level = max(level, self.leave(departure, self.max_height, cutoff))
+        cdef Waiting entry
+        for i in range(self.departures.size):
+            departure = departures[i]
+            epsilon = (arcs[departure.arc].next & EPSILON) != 0
+            departures[plain] = branches[branching] = departure
+            plain, branching = plain + 1 - epsilon, branching + epsilon
+        self.departures.size, self.waiting.size = plain, 0
+        for i in range(branching):
+            level = max(level, self.leave(branches[i], self.max_height, cutoff))
         while level >= 0:
             place, self.levels[level] = self.levels[level], -1
             while place >= 0:
-                entry = (<Pair*>self.waiting.data)[place]
+                entry = (<Waiting*>self.waiting.data)[place]
                 departure = Departure(
-                    entry.key,
-                    (<uint64_t*>self.keys.data)[entry.key - self.first] & STATE,
-                    (<float*>self.costs.data)[entry.key],
+                    entry.token,
+                    (<uint64_t*>self.keys.data)[entry.token - self.first] & STATE,
+                    (<float*>self.costs.data)[entry.token],
+                    entry.outlook,
                 )
                 self.leave(departure, level, cutoff)
-                place = entry.value
+                place = entry.next
             level -= 1
         return 0
 
@@ -265,6 +326,7 @@ cdef class Search:
         cdef int32_t token
         cdef float cost
         cdef float* known
+        cutoff = min(cutoff, self.limit - departure.outlook)
         while arc.next & EPSILON:
             cost = departure.cost + arc.cost
             if cost < cutoff and arc.label < height:  # heights fall, unless the file is damaged
@@ -272,7 +334,9 @@ cdef class Search:
                 known = <float*>self.costs.data + token
                 if known[0] == INFINITY:
                     prefetch(&self.arcs[arc.next & STATE])
-                    (<Pair*>self.waiting.push())[0] = Pair(token, self.levels[arc.label])
+                    (<Waiting*>self.waiting.push())[0] = Waiting(
+                        token, self.levels[arc.label], departure.outlook
+                    )
                     self.levels[arc.label] = self.waiting.size - 1
                     level = max(level, <int64_t>arc.label)
                 known[0] = min(known[0], cost)
@@ -312,18 +376,17 @@ cdef class Search:
             slots[slot] = self.first + i
         return 0
 
-    cdef int cross_arcs(self, float limit) except -1 nogil:
-        """Offer the departing tokens their emitting arcs, keeping what costs less than `limit`.
+    cdef int cross_arcs(self, Acoustics frame) except -1 nogil:
+        """Offer the departing tokens their emitting arcs.
 
         Most states have an arc or two, and the end of so short a loop cannot be predicted. So each
         round tries one arc of every token, and keeps the tokens that have more worth trying.
         """
         cdef Departure* departures = <Departure*>self.departures.data
         cdef const PackedArc* arcs = &self.arcs[0]
-        cdef const float* acoustic = &self.acoustic[0]
         cdef uint32_t columns = (1U << self.column_bits) - 1
         cdef Py_ssize_t count = self.departures.size, i, kept, made
-        cdef float cost, hopeless = limit + self.best
+        cdef float cost, prospect, limit = self.limit, width = self.width
         cdef Candidate* candidates
         cdef float* arrivals
         cdef Departure departure
@@ -335,46 +398,36 @@ cdef class Search:
             for i in range(count):
                 departure = departures[i]
                 arc = arcs[departure.arc]
+                if unlikely(arc.next & EPSILON):  # out of place: the file is damaged
+                    continue
                 cost = departure.cost + arc.cost
                 candidates[made] = Candidate(key_of(&arc), departure.token, departure.arc)
                 departure.arc += 1
                 departures[kept] = departure
-                kept += (cost < hopeless) & (arc.next < LAST) & ((arc.next & EPSILON) == 0)
-                if unlikely(arc.next & EPSILON):  # out of place: the file is damaged
-                    continue
-                cost += acoustic[arc.label & columns]
+                kept += (cost + departure.outlook < limit) & (arc.next < LAST)
+                cost += acoustic_cost(&frame, arc.label & columns)
                 arrivals[made] = cost
-                made += cost < limit
+                prospect = cost + look_ahead(&frame, arc.label & columns)
+                made += prospect < limit
+                limit = min(limit, prospect + width)
             self.candidates.size += made
             self.arrivals.size += made
             count = kept
         return 0
 
-    cdef int merge(self) except -1 nogil:
-        """Turn the candidates within the beam into the next frame's tokens and links."""
-        cdef Candidate* candidates = <Candidate*>self.candidates.data
-        cdef float* arrivals = <float*>self.arrivals.data
-        cdef Py_ssize_t i, count = 0, size = 0, recorded = 0, place
-        cdef float best = INFINITY, limit, cost, known, lattice_beam = self.lattice_beam
-        for i in range(self.candidates.size):
-            best = min(best, arrivals[i])
-        limit = best + self.width
-        for i in range(self.candidates.size):
-            cost = arrivals[i]
-            candidates[count], arrivals[count] = candidates[i], cost
-            count += cost < limit
-        if count == 0 or not -1e30 < best < 1e30:
-            with gil:
-                raise DeadEnd(self.offsets.size - 1)
-
-        self.first, self.best, self.keys.size = self.costs.size, best, 0
+    cdef int merge(self, Acoustics frame) except -1 nogil:
+        """Turn the candidates into the next frame's tokens and links."""
+        cdef const Candidate* candidates = <Candidate*>self.candidates.data
+        cdef const float* arrivals = <float*>self.arrivals.data
+        cdef Py_ssize_t i, count = self.candidates.size, size = 0, recorded = 0, place
+        cdef float cost, known, lattice_beam = self.lattice_beam
+        self.first, self.keys.size = self.costs.size, 0
         if min(8 * count, 65536) > self.slots.size or 2 * count >= self.slots.size:
             self.index_tokens(count)
         cdef uint64_t* keys = <uint64_t*>self.keys.room(count + 1)
         cdef float* costs = <float*>self.costs.room(count + 1)
         cdef Link* links = <Link*>self.links.room(count)
         cdef int32_t* slots = self.slots.ints()
-        cdef const PackedArc* arcs = &self.arcs[0]
         cdef int32_t first = self.first
         cdef uint32_t slot, mask = self.slots.size - 1
         cdef int shift = self.slot_shift
@@ -383,7 +436,6 @@ cdef class Search:
             costs[i] = INFINITY
         for i in range(count):
             candidate, cost = candidates[i], arrivals[i]
-            prefetch(arcs + (candidate.key & STATE))
             keys[size] = candidate.key  # a free slot leads here, and so always matches
             slot = slot_of(candidate.key, shift)
             place = min(<uint32_t>(slots[slot] - first), <uint32_t>size)
@@ -399,6 +451,23 @@ cdef class Search:
         self.keys.size = size
         self.costs.size += size
         self.links.size += recorded
+        return self.assess(frame)
+
+    cdef int assess(self, Acoustics frame) except -1 nogil:
+        """Find the new tokens' prospects, and the best of them."""
+        cdef float* prospects = <float*>self.prospects.room(self.keys.size)
+        cdef const float* costs = <float*>self.costs.data + self.first
+        cdef const uint64_t* keys = <uint64_t*>self.keys.data
+        cdef uint32_t columns = (1U << self.column_bits) - 1
+        cdef float best = INFINITY
+        cdef Py_ssize_t i
+        for i in range(self.keys.size):
+            prospects[i] = costs[i] + look_ahead(&frame, keys[i] >> 32 & columns)
+            best = min(best, prospects[i])
+        if not -1e30 < best < 1e30:
+            with gil:
+                raise DeadEnd(self.offsets.size - 1)
+        self.best = best
         return 0
 
     # The lattice.
@@ -529,12 +598,14 @@ cdef class Search:
         cdef float* extras
         cdef bint complete
         with nogil:
-            self.branching.size = self.departures.size = 0
+            self.take(NULL, 0, 0)
+            self.departures.size, self.limit = 0, INFINITY
             for i in range(self.keys.size):
-                (<Departure*>self.branching.push())[0] = Departure(
+                (<Departure*>self.departures.push())[0] = Departure(
                     self.first + i,
                     (<uint64_t*>self.keys.data)[i] & STATE,
                     (<float*>self.costs.data)[self.first + i],
+                    0,
                 )
             self.cross_epsilons(INFINITY)
             complete = self.close(False)

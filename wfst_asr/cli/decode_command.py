@@ -10,6 +10,7 @@ _SEARCH_FLAGS = {
     "lattice_beam": (float, "B", "how much worse than the best a path of the lattice may be"),
     "max_active": (int, "N", "the most tokens to keep in a frame"),
     "min_active": (int, "N", "the fewest tokens to keep in a frame"),
+    "lookahead": (int, "N", "how many coming frames the beam takes into account"),
     "acoustic_scale": (float, "S", "the weight of acoustic costs against the graph's"),
 }
 

@@ -42,7 +42,7 @@ def assemble(
 ) -> Graph:
     transitions = model.transitions
     return Graph(
-        PackedFst.from_fst(fst, transitions, transitions.leaving_costs),
+        PackedFst.from_fst(fst, transitions, transitions.leaving_costs).with_successors(),
         Symbols(words, model.phones.names, transitions, model.fingerprint),
         pronunciations.speller(),
         pronunciations.no_silence_cost,

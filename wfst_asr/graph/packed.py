@@ -1,13 +1,14 @@
 """A graph laid out for the search. csrc/packed.pxi describes the arcs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from wfst_asr import storage
-from wfst_asr._kernels.pack import PACKED_ARC, is_sound, pack
+from wfst_asr._kernels.pack import PACKED_ARC, find_successors, is_sound, pack
 from wfst_asr.acoustic.hmm import Transitions
+from wfst_asr.arrays import offsets_of
 from wfst_asr.errors import LimitError
 from wfst_asr.graph.fst import Arcs, Fst
 
@@ -21,7 +22,12 @@ _DTYPES: dict[str, np.dtype | str] = {
     "transitions": "<i4",
     "loops": LOOP,
     "pdfs": "<i4",
+    "successor_offsets": "<i4",
+    "successors": "<i4",
 }
+# Past these sizes the look-ahead would cost more than it saves.
+_MAX_LOOKAHEAD_PDFS, _MAX_SUCCESSORS = 16_384, 200_000
+_NONE = np.zeros(0, np.int32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +47,9 @@ class PackedFst:
     """The pdf whose scores belong in each column."""
     max_height: int
     """The length of the longest path of epsilons."""
+    successor_offsets: np.ndarray
+    successors: np.ndarray
+    """For each column, those that may come next. Without them the search does not look ahead."""
 
     @property
     def column_bits(self) -> int:
@@ -63,7 +72,19 @@ class PackedFst:
         loops = np.empty(len(used), LOOP)
         loops["column"], loops["cost"] = columns, transitions.loop_costs[used]
         arcs, words, final_states, final_costs, height = pack(fst, labels, leaving_costs)
-        return cls(arcs, words, final_states, final_costs, used, loops, pdfs, int(height))
+        return cls(
+            arcs, words, final_states, final_costs, used, loops, pdfs, int(height), _NONE, _NONE
+        )
+
+    def with_successors(self) -> Self:
+        if len(self.pdfs) > _MAX_LOOKAHEAD_PDFS:
+            return self
+        follows = find_successors(self.arcs, self.column_bits, len(self.pdfs))
+        successors = np.nonzero(follows)[1].astype(np.int32)
+        if len(successors) > _MAX_SUCCESSORS:
+            return self
+        offsets = offsets_of(follows.sum(axis=1))
+        return replace(self, successor_offsets=offsets, successors=successors)
 
     def to_fst(self) -> Fst:
         """The transducer again, leaving costs included and self-loops still implicit."""
@@ -94,6 +115,9 @@ class PackedFst:
             and len(self.final_states) == len(self.final_costs)
             and len(self.loops) == len(self.transitions)
             and self.column_bits < 32
+            and len(self.successor_offsets) in (0, len(self.pdfs) + 1)
+            and storage.within(self.successor_offsets, 0, len(self.successors) + 1)
+            and storage.within(self.successors, 0, len(self.pdfs))
             and self.words.view("<u4").max() < num_words
             and storage.within(self.final_states, 0, len(self.arcs))
             and storage.within(np.abs(self.final_costs), 0, 10**30)

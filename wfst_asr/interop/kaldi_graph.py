@@ -71,7 +71,9 @@ def import_kaldi_graph(
     with storage.checking(path):
         packed = PackedFst.from_fst(fst, adopted, np.zeros(len(adopted), np.float32))
     symbols = replace(labels.symbols, transitions=adopted)
-    return Graph(packed, symbols, labels.speller, labels.start_cost, str(path), model.name)
+    return Graph(
+        packed.with_successors(), symbols, labels.speller, labels.start_cost, str(path), model.name
+    )
 
 
 def explicit_fst(graph: Graph) -> Fst:

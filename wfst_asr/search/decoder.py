@@ -1,6 +1,7 @@
 """The search's Python face. It reads a matrix of scores, and knows nothing of what made it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -28,37 +29,36 @@ class BeamSearch:
     def __init__(self, fst: PackedFst, options: SearchOptions, acoustic_scale: float) -> None:
         self._num_frames = 0
         self._kernel = Search(
-            fst.arcs,
-            fst.words,
-            fst.final_states,
-            fst.final_costs,
-            fst.transitions,
-            fst.loops,
-            len(fst.pdfs),
-            fst.column_bits,
-            fst.max_height,
+            fst,
             min(options.beam, WIDEST_BEAM),
             min(options.lattice_beam, WIDEST_BEAM),
             acoustic_scale,
             min(options.max_active, 2**31),
             min(options.min_active, 2**31),
+            options.lookahead,
         )
 
     def reset(self) -> None:
         self._kernel.reset()
         self._num_frames = 0
 
-    def advance(self, scores: np.ndarray) -> None:
+    @contextmanager
+    def _searching(self) -> Iterator[None]:
         try:
-            self._kernel.advance(scores)
+            yield
         except DeadEnd as end:
             self.reset()
             raise SearchError(f"no path of the graph can explain frame {end.args[0]}") from None
+
+    def advance(self, scores: np.ndarray) -> None:
+        with self._searching():
+            self._kernel.advance(scores)
         self._num_frames += len(scores)
 
     def finish(self) -> RawLattice:
         num_frames, self._num_frames = self._num_frames, 0
-        return RawLattice(*self._kernel.finish(), num_frames)
+        with self._searching():
+            return RawLattice(*self._kernel.finish(), num_frames)
 
     def run(self, features: np.ndarray, scorer: Scorer) -> RawLattice:
         self.reset()

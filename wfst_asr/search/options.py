@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from wfst_asr.errors import OptionError
 from wfst_asr.lattice.lattice import check_scale
 
+MAX_LOOKAHEAD = 16
+
 
 @dataclass(frozen=True)
 class SearchOptions:
@@ -18,6 +20,8 @@ class SearchOptions:
     """The beam narrows to keep about this many tokens at most."""
     min_active: int = 200
     """The beam widens, up to fourfold, to keep about this many tokens at least."""
+    lookahead: int = 6
+    """Beams also count the least that this many coming frames can cost a token. 0 turns it off."""
     acoustic_scale: float | None = None
     """The weight of acoustic costs against graph costs. By default, the model's own."""
 
@@ -30,5 +34,9 @@ class SearchOptions:
             raise OptionError(f"max-active must be at least 1, not {self.max_active}")
         if self.min_active < 0:
             raise OptionError(f"min-active must be 0 or more, not {self.min_active}")
+        if not 0 <= self.lookahead <= MAX_LOOKAHEAD:
+            raise OptionError(
+                f"the look-ahead is 0 to {MAX_LOOKAHEAD} frames, not {self.lookahead}"
+            )
         if self.acoustic_scale is not None:
             check_scale(self.acoustic_scale)
