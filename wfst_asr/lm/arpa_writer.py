@@ -5,6 +5,7 @@ import gzip
 import lzma
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,8 +20,8 @@ from wfst_asr.lm.arpa import Section
 # At their default levels, gzip and xz would take many times longer than training does.
 _COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
     ".gz": lambda file: gzip.GzipFile("", "wb", 3, file, mtime=0),
-    ".xz": lambda file: lzma.LZMAFile(file, "wb", preset=1),
-    ".bz2": lambda file: bz2.BZ2File(file, "wb"),
+    ".xz": partial(lzma.open, mode="wb", preset=1),
+    ".bz2": partial(bz2.open, mode="wb"),
 }
 
 
