@@ -24,6 +24,9 @@ cdef struct Move:
 cdef enum:
     DONE = -1
 
+# Owed costs that keep growing would stop at the top of their range, and so seem to have settled.
+cdef float MAX_OWED_COST = 1e6
+
 
 cdef inline float log_add(float a, float b) noexcept nogil:
     return min(a, b) if max(a, b) == INFINITY else min(a, b) - log1pf(expf(-abs(a - b)))
@@ -113,6 +116,9 @@ cdef class Determinizer:
                 cost = log_add(cost, move.cost)
             else:
                 cost = move.cost
+            if unlikely(cost - total > MAX_OWED_COST):
+                with gil:
+                    raise LimitError("paths that read the same input grew ever further apart")
             subset[size] = Element(move.left, move.right, quantize(cost - total), labels)
             size += 1
         return self.result.add_arc(ilabel, olabel, total, self.subsets.add(subset, 4 * size))

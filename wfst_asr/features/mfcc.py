@@ -49,6 +49,11 @@ class MfccOptions:
     def __post_init__(self) -> None:
         if self.window not in _WINDOWS:
             raise OptionError(f'the window "{self.window}" is not one of {", ".join(_WINDOWS)}')
+        for name, value in vars(self).items():
+            if isinstance(value, float) and not math.isfinite(value):
+                raise OptionError(f"{name} must be a finite number, not {value}")
+        if self.sample_rate < 1:
+            raise OptionError(f"the sample rate must be above 0, not {self.sample_rate}")
         if not (1 <= self.shift_samples <= 65536 and 2 <= self.window_samples <= 65536):
             raise OptionError("a frame and its shift must each be 2 to 65,536 samples long")
         if not 1 <= self.num_ceps <= self.num_mel_bins <= 1024:

@@ -21,14 +21,28 @@ class Grammar:
     name: str
 
     def only(self, kept: np.ndarray) -> "Grammar":
-        """Without the words that ``kept`` marks false."""
+        """Without the words that ``kept`` marks false, and the arcs that then lead nowhere."""
         if kept.all():
             return self
         numbers = np.append(np.cumsum(kept) - 1, kept.sum()).astype(np.int32)
         arcs = self.fst.all_arcs(kept[self.fst.arcs["olabel"]])
         arcs = arcs._replace(ilabel=numbers[arcs.ilabel], olabel=numbers[arcs.olabel])  # type: ignore[index]
         words = [word for word, keep in zip(self.words, kept, strict=True) if keep]
-        return Grammar(Fst.from_arcs([arcs], self.fst.finals), words, self.name)
+        fst = Fst.from_arcs([arcs], self.fst.finals)
+        useful = _can_end(fst)[fst.arcs["next"]]
+        if not useful.all():
+            fst = Fst.from_arcs([fst.all_arcs(useful)], fst.finals)
+        return Grammar(fst, words, self.name)
+
+
+def _can_end(fst: Fst) -> np.ndarray:
+    """Whether a path leads from each state to a final state."""
+    found, sources, targets = np.isfinite(fst.finals), row_numbers(fst.offsets), fst.arcs["next"]
+    while (reaching := found[targets]).any():
+        found[sources[reaching]] = True
+        waiting = ~found[sources]
+        sources, targets = sources[waiting], targets[waiting]
+    return found
 
 
 def sentence_fst(words: Sequence[int] | np.ndarray) -> Fst:

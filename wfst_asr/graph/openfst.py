@@ -34,16 +34,23 @@ def from_openfst(fst: Any, name: str = "the FST") -> LabelledFst:
     return parse_fst(fst.write_to_string(), name)
 
 
+def _result(fst: Any) -> Fst:
+    """OpenFst leaves no state at all where nothing is accepted; the kernels leave the start."""
+    if not fst.num_states():
+        fst.set_start(fst.add_state())
+    return from_openfst(fst).fst
+
+
 def determinize_composition(left: Fst, right: Fst) -> Fst:
     composed = library().compose(
         to_openfst(left, arc_type="log").arcsort("olabel"),
         to_openfst(right, arc_type="log").arcsort("ilabel"),
     )
-    return from_openfst(library().determinize(composed, delta=DELTA)).fst
+    return _result(library().determinize(composed, delta=DELTA))
 
 
 def minimize(fst: Fst) -> Fst:
     """Minimize with labels and weights encoded, so that nothing is pushed."""
     encoded = library().arcmap(to_openfst(fst), delta=DELTA, map_type="quantize")
     mapper = library().EncodeMapper("standard", encode_labels=True, encode_weights=True)
-    return from_openfst(encoded.encode(mapper).minimize(allow_nondet=True).decode(mapper)).fst
+    return _result(encoded.encode(mapper).minimize(allow_nondet=True).decode(mapper))

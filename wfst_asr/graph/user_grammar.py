@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from wfst_asr.data.text import open_bytes, read_lines, split_fields
-from wfst_asr.errors import FileError, StrPath
+from wfst_asr.errors import FileError, LimitError, StrPath
 from wfst_asr.graph import openfst
+from wfst_asr.graph.algebra import determinize_composition
 from wfst_asr.graph.fst import Arcs, Fst
 from wfst_asr.graph.fst_files import FST_MAGIC, LabelledFst, read_fst, read_symbol_table
 from wfst_asr.graph.grammar import Grammar, ngram_grammar
 from wfst_asr.lm.ngram import NgramModel
 
 _NOT_WORDS = ("<eps>", "<epsilon>", "#0", "<s>", "</s>")
-_TEXT_ARC = re.compile(rb"(?:\xef\xbb\xbf)?\s*\d+[ \t]+\d+[ \t]+\S")
+_TEXT_STATE = re.compile(rb"(?:\xef\xbb\xbf)?\s*\d+\s")
+_MAX_COST = 1e5  # some tools write a huge number for infinity
 
 
 def load_grammar(source: Any, words: StrPath | None = None) -> Grammar:
@@ -32,7 +34,7 @@ def load_grammar(source: Any, words: StrPath | None = None) -> Grammar:
         head = stream.read(4096)
     if head.startswith(FST_MAGIC):
         labelled = read_fst(source)
-    elif _TEXT_ARC.match(head) and b"\\data\\" not in head:
+    elif _TEXT_STATE.match(head) and b"\\data\\" not in head:
         labelled = _read_text_fst(source, numbered=words is not None)
     else:
         return ngram_grammar(NgramModel.load(source))
@@ -46,10 +48,14 @@ def _read_text_fst(path: StrPath, numbered: bool) -> LabelledFst:
     """OpenFst's text form: ``source next word [word] [cost]`` and ``state [cost]`` lines."""
     lines = [(number, split_fields(line)) for number, line in read_lines(path)]
     # With an acceptor's lines, the fourth field is a cost; with a transducer's, the word again.
-    is_transducer = any(len(fields) == 5 for _, fields in lines) or all(
-        fields[3:4] and (fields[2] == fields[3] or fields[3] in _NOT_WORDS)
-        for _, fields in lines
-        if len(fields) > 2
+    rests = [fields[2:] for _, fields in lines if len(fields) > 2]
+    if not rests:
+        raise FileError(path, 'has no words; write arcs as "source next word [cost]" lines')
+    repeats = [rest[:1] == rest[1:] for rest in rests]
+    epsilons = (*_NOT_WORDS, "0") if any(repeats) else _NOT_WORDS
+    is_transducer = any(len(rest) == 3 for rest in rests) or all(
+        repeat or (len(rest) == 2 and rest[1] in epsilons)
+        for rest, repeat in zip(rests, repeats, strict=True)
     )
     states: dict[int, int] = {}
     labels = {"<eps>": 0}
@@ -66,10 +72,10 @@ def _read_text_fst(path: StrPath, numbered: bool) -> LabelledFst:
             problem = f'expected "source next word [word] [cost]" or "state [cost]", not "{shown}"'
             raise FileError(path, problem, number) from None
         if size == 1:
-            finals[ends[0]] = cost
+            finals[ends[0]] = min(cost, _MAX_COST)
         else:
             pair = [labels.setdefault(fields[at], len(labels)) for at in (2, size - 1)]
-            arcs.append((ends[0], *pair, cost, ends[1]))
+            arcs.append((ends[0], *pair, min(cost, _MAX_COST), ends[1]))
     columns = Arcs(*map(np.array, zip(*arcs, strict=True)))
     symbols = dict(enumerate(labels))
     all_finals = [finals.get(state, np.inf) for state in range(len(states))]
@@ -100,7 +106,8 @@ def _fst_grammar(labelled: LabelledFst, name: str, words_file: StrPath | None) -
     symbols = inputs or outputs or (read_symbol_table(words_file) if words_file else None)
     if not symbols:
         raise FileError(name, "has no symbol table inside; give its words.txt with --words")
-    arcs = fst.all_arcs(np.isfinite(fst.arcs["cost"]))
+    arcs = fst.all_arcs(fst.arcs["cost"] < _MAX_COST)
+    finals = np.where(fst.finals < _MAX_COST, fst.finals, np.inf)
     numbers = {"<eps>": 0}
     labels = _word_numbers(np.asarray(arcs.ilabel), symbols, numbers, name)
     written = _word_numbers(np.asarray(arcs.olabel), outputs or symbols, numbers, name)
@@ -112,7 +119,7 @@ def _fst_grammar(labelled: LabelledFst, name: str, words_file: StrPath | None) -
             f'"{words[written[differing[0]]]}"; G must write the words that it reads',
         )
     acceptor = openfst.to_openfst(
-        Fst.from_arcs([arcs._replace(ilabel=labels, olabel=labels)], fst.finals)
+        Fst.from_arcs([arcs._replace(ilabel=labels, olabel=labels)], finals)
     ).connect()
     if not acceptor.num_states():
         raise FileError(name, "accepts nothing: no path leads to a final state")
@@ -120,7 +127,22 @@ def _fst_grammar(labelled: LabelledFst, name: str, words_file: StrPath | None) -
     fst.arcs["ilabel"][fst.arcs["ilabel"] == 0] = len(words)
     used = np.bincount(fst.arcs["olabel"], minlength=len(words)) > 0
     used[0] = True
+    if not used[1:].any():
+        raise FileError(name, "has no words on any path to a final state")
+    _check_determinizable(fst, name)
     return Grammar(fst, words, name).only(used)
+
+
+def _check_determinizable(fst: Fst, name: str) -> None:
+    """G alone is quick to try, and OpenFst could not be stopped once it had begun."""
+    labels = np.unique(fst.arcs["ilabel"])
+    try:
+        determinize_composition(Fst.from_arcs([Arcs(0, labels, labels, 0, 0)], [0]), fst)
+    except LimitError as error:
+        raise LimitError(
+            f"{name} is not determinizable: {error}. "
+            "Look for loops that read the same words at different costs"
+        ) from None
 
 
 def _without_epsilon_cycles(acceptor: Any, name: str) -> Fst:

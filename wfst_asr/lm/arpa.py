@@ -60,7 +60,9 @@ class _Reader:
                     position = self.read_ngrams(text, position, chunks)
                 if match := _LINE.match(text, position):
                     position, self.line = match.end(), self.line + 1
-                    if self.read_other_line(match[1].strip().lower()):
+                    if self.read_other_line(
+                        match[1].strip().lower(), position == len(text), chunks
+                    ):
                         return
         if self.counts is None:
             raise FileError(self.path, "is not an ARPA file: it has no \\data\\ line in UTF-8")
@@ -84,7 +86,7 @@ class _Reader:
         finally:
             self.line = self.parser.line
 
-    def read_other_line(self, line: bytes) -> bool:
+    def read_other_line(self, line: bytes, ends_chunk: bool, chunks: Iterator[bytes]) -> bool:
         """Take a line that is not an n-gram. True at the end of the model."""
         if self.counts is None:  # anything may come before the header
             self.counts = {} if line == b"\\data\\" else None
@@ -107,6 +109,8 @@ class _Reader:
                     raise self.fail(f"the header promises {size:,} {order}-grams; there are none")
             return True
         elif line:
+            if ends_chunk and next(chunks, None) is None:
+                raise self.truncated()
             shown = line.decode(errors="replace")[:80]
             raise self.fail(f'"{shown}" is neither a count nor a heading such as \\1-grams:')
         return False

@@ -59,7 +59,9 @@ class TrainingSet:
         self.transcripts = Transcripts({u.id: u.text or "" for u in corpus.utterances}, pronouncer)
         self.unknown_words = self._report_unknown_words(corpus, pronouncer.source)
 
-        mfcc = MfccOptions(sample_rate or corpus_sample_rate(corpus.utterances), dither=1.0)
+        if sample_rate is None:
+            sample_rate = corpus_sample_rate(corpus.utterances)
+        mfcc = MfccOptions(sample_rate, dither=1.0)
         batch = FeatureBatch(FeaturePipeline.with_deltas(mfcc), corpus.utterances, jobs)
         for problem in batch.problems:
             self.skip(problem)
