@@ -1,0 +1,12 @@
+import subprocess
+from pathlib import Path
+
+EXAMPLE = Path(__file__).parent.parent / "graphs" / "commands"
+
+
+def test_the_example_transcribes_its_clip(tmp_path, monkeypatch, command_on_path):
+    monkeypatch.chdir(tmp_path)
+    subprocess.run([EXAMPLE / "build.sh"], check=True)
+    command = ["wfst-asr", "decode", "--graph", "commands.graph", EXAMPLE / "synthetic-speech.flac"]
+    said = (EXAMPLE / "synthetic-speech.txt").read_text()
+    assert subprocess.check_output(command, text=True) == f"synthetic-speech {said}"
