@@ -100,23 +100,26 @@ cdef struct Pair:
 PAIR = np.dtype([("key", "u8"), ("value", "i8")])
 
 
+cdef inline bint precedes(Pair a, Pair b) noexcept nogil:
+    return (a.key < b.key) | ((a.key == b.key) & (a.value < b.value))
+
+
 cdef int _compare_pairs(const void* first, const void* second) noexcept nogil:
-    cdef uint64_t a = (<Pair*>first).key, b = (<Pair*>second).key
-    cdef int64_t c = (<Pair*>first).value, d = (<Pair*>second).value
-    return (a > b) - (a < b) if a != b else (c > d) - (c < d)
+    cdef Pair a = (<Pair*>first)[0], b = (<Pair*>second)[0]
+    return precedes(b, a) - precedes(a, b)
 
 
 cdef inline void sort_pairs(Pair* pairs, Py_ssize_t count) noexcept nogil:
-    """Sort by key, then by value."""
+    """Sort by key, then by value. Most lists are short or nearly in order, and need no qsort."""
     cdef Py_ssize_t i, j
     cdef Pair pair
     for i in range(1, count):
         pair, j = pairs[i], i
-        while j and _compare_pairs(&pair, &pairs[j - 1]) < 0:
+        while j and precedes(pair, pairs[j - 1]):
             pairs[j] = pairs[j - 1]
             j -= 1
         pairs[j] = pair
-        if i - j > 24:
+        if i - j > 96:
             qsort(pairs, count, sizeof(Pair), _compare_pairs)
             return
 

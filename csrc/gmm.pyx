@@ -17,7 +17,9 @@ cdef extern from "simd.h" nogil:
         MAX_TILE
 
     struct simd:
-        void multiply(const float*, int, int, int, const float*, int, float*) noexcept nogil
+        void multiply(
+            const float*, int, ptrdiff_t, ptrdiff_t, const float*, int, float*
+        ) noexcept nogil
         void log_sum(const float*, int, float*) noexcept nogil
         void dot_rows(const float*, int, int, const float*, float*) noexcept nogil
         void add_scaled(double*, double, const float*, int) noexcept nogil

@@ -3,10 +3,17 @@
 # Most tokens die within three frames of their birth, and the scores of those frames are already
 # known. The bound is a backward Viterbi pass over the graph reduced to its pdfs: which may follow
 # which. It looks a fixed number of frames ahead, so results do not depend on how frames arrive.
-# Costs are bytes, with a pdf's frames side by side, so that the loops become vector instructions.
+# Costs are bytes, with a pdf's frames side by side, one to a vector lane.
+
+cdef extern from "bytes.h" nogil:
+    enum:
+        WINDOW  # frames at once: a block of 64, and the deepest look beyond it
+
+    void least_row(
+        const uint8_t*, const uint8_t*, const int32_t*, int, uint8_t*, const uint8_t*, uint8_t*
+    )
 
 cdef enum:
-    WINDOW = 80  # frames at once: a block of 64, and the deepest look beyond it
     MAX_DEPTH = 16
 
 cdef float STEPS_PER_BEAM = 160
@@ -43,9 +50,9 @@ cdef class Lookahead:
         if not 0 <= depth <= MAX_DEPTH:
             raise ValueError(f"the look-ahead must be from 0 to {MAX_DEPTH} frames")
         self.offsets, self.successors, self.width = offsets, successors, width
-        self.depth, self.step = depth if len(offsets) else 0, beam / STEPS_PER_BEAM
+        self.depth, self.step = depth if len(successors) and len(offsets) else 0, beam / STEPS_PER_BEAM
         self.packed, self.tables = np.empty(width, "u4"), np.zeros((4, width * WINDOW), "u1")
-        self.ahead, self.onward = &self.tables[0, 0], &self.tables[1, 0]
+        self.ahead, self.onward = &self.tables[0, self.depth], &self.tables[1, self.depth]
 
     cdef void quantize(
         self, const float** rows, const float* tops, Py_ssize_t count, float scale, uint8_t* out
@@ -67,46 +74,38 @@ cdef class Lookahead:
             for pdf in range(width):
                 (<uint32_t*>(out + pdf * WINDOW))[group] = packed[pdf]
 
-    cdef inline void least_successor(
-        self, Py_ssize_t pdf, const uint8_t* totals, uint8_t* out
-    ) noexcept nogil:
-        cdef uint8_t[WINDOW] least
-        cdef const uint8_t* row
-        cdef Py_ssize_t i, lane
-        memset(least, 255, WINDOW)
-        for i in range(self.offsets[pdf], self.offsets[pdf + 1]):
-            row = totals + self.successors[i] * <Py_ssize_t>WINDOW
-            for lane in range(WINDOW):
-                least[lane] = min(least[lane], row[lane])
-        memcpy(out, least, WINDOW)
-
     cdef void compute(
         self, const float** rows, const float* tops, Py_ssize_t count, float scale
     ) noexcept nogil:
-        """Fill the tables for `count` frames. The last `depth` are right only if speech ends."""
+        """Fill the tables for `count` frames. The last `depth` are right only if speech ends.
+
+        Lane n of `totals` is the cheapest way through the frames up to n, from one frame further
+        back in each round. So only the frames' own costs are ever shifted.
+        """
         if self.depth == 0:
             return
+        cdef const int32_t* offsets = &self.offsets[0]
+        cdef const int32_t* successors = &self.successors[0]
         cdef uint8_t* own = &self.tables[2, 0]
         cdef uint8_t* totals = own
         cdef uint8_t* following
-        cdef uint8_t[WINDOW + 1] least
-        cdef uint8_t[WINDOW] sums
-        cdef Py_ssize_t pdf, lane, at
-        cdef int remaining
+        cdef uint8_t* least
+        cdef Py_ssize_t pdf, at
+        cdef int back
         self.quantize(rows, tops, count, scale, own)
-        least[WINDOW] = 0
-        for remaining in range(self.depth, 0, -1):
-            following = &self.tables[3, 0] if remaining % 2 else self.onward
+        for back in range(1, self.depth + 1):
+            following = &self.tables[1 if (self.depth - back) % 2 else 3, 0]
             for pdf in range(self.width):
-                at = pdf * WINDOW
-                self.least_successor(pdf, totals, least)
-                for lane in range(WINDOW):  # a token may also stay
-                    least[lane] = min(least[lane], totals[at + lane])
-                for lane in range(WINDOW):
-                    sums[lane] = min(own[at + lane], <uint8_t>~least[lane + 1]) + least[lane + 1]
-                memcpy(following + at, sums, WINDOW)
-                if remaining == 1:
-                    memcpy(self.ahead + at, least + 1, WINDOW)
+                at, least = pdf * WINDOW, NULL
+                if back == self.depth:
+                    least = &self.tables[0, at]
+                least_row(
+                    totals + at, totals, successors + offsets[pdf], offsets[pdf + 1] - offsets[pdf],
+                    least, own + at - back, following + at,
+                )
             totals = following
         for pdf in range(self.width):
-            self.least_successor(pdf, totals, self.onward + pdf * WINDOW)
+            least_row(
+                NULL, totals, successors + offsets[pdf], offsets[pdf + 1] - offsets[pdf],
+                &self.tables[1, pdf * WINDOW], NULL, NULL,
+            )

@@ -398,6 +398,7 @@ cdef class Search:
             for i in range(count):
                 departure = departures[i]
                 arc = arcs[departure.arc]
+                prefetch(arcs + departure.arc + 5)
                 if unlikely(arc.next & EPSILON):  # out of place: the file is damaged
                     continue
                 cost = departure.cost + arc.cost

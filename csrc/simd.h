@@ -9,7 +9,7 @@
 typedef float quad __attribute__((vector_size(16), aligned(4)));
 
 struct simd {
-    void (*multiply)(const float *, int, int, int, const float *, int, float *);
+    void (*multiply)(const float *, int, ptrdiff_t, ptrdiff_t, const float *, int, float *);
     void (*log_sum)(const float *, int, float *);
     void (*dot_rows)(const float *, int, int, const float *, float *);
     void (*add_scaled)(double *, double, const float *, int);

@@ -38,16 +38,16 @@ INLINE VF NAME(log)(VF x) {
 
 /* out[row][frame] = weights[row][depth] + weights[row][:depth] . inputs[:depth][frame], for
  * `rows` rounded up to whole tiles and `frames` rounded up to whole vectors. */
-static TARGET void NAME(multiply)(const float *weights, int rows, int stride, int depth,
-                                  const float *inputs, int frames, float *out) {
+static TARGET void NAME(multiply)(const float *weights, int rows, ptrdiff_t stride,
+                                  ptrdiff_t depth, const float *inputs, int frames, float *out) {
     for (int row = 0; row < rows; row += TILE_ROWS)
         for (int frame = 0; frame < frames; frame += TILE_VECTORS * LANES) {
-            const float *w = weights + (size_t)row * stride;
+            const float *w = weights + row * stride;
             VF sums[TILE_ROWS][TILE_VECTORS];
             UNROLL for (int r = 0; r < TILE_ROWS; r++)
                 UNROLL for (int v = 0; v < TILE_VECTORS; v++)
                     sums[r][v] = NAME(all)(w[r * stride + depth]);
-            for (int d = 0; d < depth; d++) {
+            for (ptrdiff_t d = 0; d < depth; d++) {
                 const VF *x = (const VF *)(inputs + d * BLOCK + frame);
                 UNROLL for (int r = 0; r < TILE_ROWS; r++)
                     UNROLL for (int v = 0; v < TILE_VECTORS; v++)

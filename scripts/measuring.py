@@ -1,0 +1,100 @@
+"""What the benchmarks share: running a command on chosen cores, and measuring it."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+SHARED = Path(os.environ.get("WFST_ASR_SHARED", Path(__file__).resolve().parents[2] / "shared"))
+DATA = SHARED / "data"
+LEXICON, WORDS = DATA / "lm/lexicon.txt", DATA / "kaldi/lang/words.txt"
+SMALL, LARGE = DATA / "lm/small.arpa.xz", DATA / "lm/large.arpa.xz"
+OURS = (sys.executable, "-m", "wfst_asr")
+KALDI = ("bash", SHARED / "tools/kaldi_peer.sh")
+
+Command = str | Sequence[object]
+
+
+class Cost(NamedTuple):
+    """Of a whole process and its children."""
+
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    """The peak resident memory of the largest process."""
+
+    def then(self, other: "Cost") -> "Cost":
+        return Cost(self[0] + other[0], self[1] + other[1], max(self[2], other[2]))
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.{2 if self.seconds < 10 else 1}f} s, {self.megabytes:.0f} MB"
+
+
+def measure(
+    command: Command,
+    work: Path,
+    *,
+    cores: int = 1,
+    out: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+) -> Cost:
+    """Run a program, or a bash pipeline given as a string. Its messages go to work/log.txt."""
+    pipeline = isinstance(command, str)
+    arguments = ["bash", "-o", "pipefail", "-c", command] if pipeline else list(map(str, command))
+    allowed = sorted(os.sched_getaffinity(0))[:cores]
+    # Some hosts pin OpenBLAS to an old processor's kernels, which would slow both sides.
+    variables = {name: value for name, value in os.environ.items() if "OPENBLAS" not in name}
+    variables.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", LC_ALL="C")
+    variables.update(WFST_ASR_CACHE=str(work.resolve() / "cache"), **(environment or {}))
+    # GNU time measures the memory: a child forked from Python would inherit Python's peak.
+    report = work.resolve() / "time.txt"
+    with (work / "log.txt").open("a") as log, (out or Path(os.devnull)).open("w") as output:
+        print("$", *arguments, file=log, flush=True)
+        started = time.perf_counter()
+        status = subprocess.call(
+            ["time", "-o", report, "-f", "%U %S %M", *arguments],
+            cwd=work,
+            stdout=output,
+            stderr=log,
+            env=variables,
+            preexec_fn=lambda: os.sched_setaffinity(0, allowed),
+        )
+        seconds = time.perf_counter() - started
+    if status:
+        sys.exit(f"{' '.join(arguments)} failed; see {work / 'log.txt'}")
+    user, system, kilobytes = map(float, report.read_text().split())
+    return Cost(seconds, user + system, kilobytes / 1000)
+
+
+def prepare(work: Path, *corpora: str) -> None:
+    """Check the tools, and write LibriSpeech folders as WAV files in Kaldi data directories."""
+    for program in ("gmm-latgen-faster", "time"):
+        if not shutil.which(program):
+            sys.exit(f"{program} is not on PATH; docs/performance.md lists what benchmarks need")
+    work.mkdir(parents=True, exist_ok=True)
+    for name in corpora:
+        if not (work / name / "spk2utt").exists():
+            script = SHARED / "tools/kaldi_data_dir.py"
+            measure([sys.executable, script, DATA / "librispeech" / name, name], work)
+
+
+def machine() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    name = next((line.split(": ")[1] for line in lines if "model name" in line), platform.machine())
+    return f"{name}, {len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}"
+
+
+def row(*cells: object) -> None:
+    """Print a row of a Markdown table."""
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(title: str, *columns: str) -> None:
+    print(f"\n### {title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))
