@@ -161,3 +161,9 @@ def test_decoding_does_not_import_openfst(texts, monkeypatch, command_on_path):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert done.stdout == lines(texts)
     assert "numpy" in done.stderr and "pywrapfst" not in done.stderr
+
+
+def test_results_are_utf8_in_any_locale(tmp_path, monkeypatch, command_on_path):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    said, heard = written(tmp_path / "said", "u nö yes"), written(tmp_path / "heard", "u nö no")
+    assert "nö" in subprocess.check_output(["wfst-asr", "score", said, heard, "--aligned"]).decode()

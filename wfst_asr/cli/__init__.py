@@ -1,6 +1,7 @@
 """The command line: a thin shell over the public API, with one module for each command."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -52,6 +53,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Threads are ours to start: the matrices that BLAS sees are too small to gain from its own.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8 in any locale, as files are
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     log, handler = logging.getLogger("wfst_asr"), logging.StreamHandler()
     handler.setFormatter(_Formatter())
     log.addHandler(handler)
