@@ -53,7 +53,10 @@ def determinize_raw_lattice(
             arcs, frames, trail = aligned
             if not len(arcs):
                 raise MismatchError("the graph's words do not fit the phones of its best path")
-            result = disambiguate(arcs, len(frames), acoustic_scale, used, limit)
+            # Unpruned, equal subsets meet again sooner: the result is both smaller and richer.
+            result = disambiguate(
+                arcs, len(frames), acoustic_scale, WIDEST_BEAM, limit // 8
+            ) or disambiguate(arcs, len(frames), acoustic_scale, used, limit)
             if result is not None:
                 break
         if used == 0:

@@ -12,11 +12,11 @@ MAX_LOOKAHEAD = 16
 class SearchOptions:
     """Beams are differences in cost, after acoustic costs have been scaled."""
 
-    beam: float = 11.0
+    beam: float = 10.0
     """Tokens this much worse than the frame's best are dropped. Wider is slower and surer."""
-    lattice_beam: float = 6.0
+    lattice_beam: float = 5.0
     """The lattice holds the word sequences within this much of the best."""
-    max_active: int = 5000
+    max_active: int = 3000
     """The beam narrows to keep about this many tokens at most."""
     min_active: int = 200
     """The beam widens, up to fourfold, to keep about this many tokens at least."""
