@@ -33,7 +33,9 @@ cdef class Composer:
         return self.result.add_arc(label, arc.olabel, arc.cost, self.states.add(window, self.width))
 
 
-def compose_context(transducer, int width, int center, int32_t first_auxiliary, Py_ssize_t max_arcs):
+def compose_context(
+    transducer, int width, int center, int32_t first_auxiliary, Py_ssize_t max_arcs
+):
     """The arrays of C o B, and the windows.
 
     An input label n >= 0 is windows[n]. -1 stands where no central phone has been read yet, and

@@ -49,7 +49,7 @@ def scan_states(const uint8_t[::1] data, Py_ssize_t position, int64_t num_states
 
 
 def topological_ranks(const int32_t[:] sources, const int32_t[:] targets, Py_ssize_t num_states):
-    """Each state's place in an order in which all arcs lead forward, or None if there is a cycle."""
+    """Each state's place in an order in which all arcs lead forward, or None given a cycle."""
     result = np.empty(num_states, np.int32)
     cdef int32_t[::1] ranks = result, following = np.empty(sources.shape[0], np.int32)
     cdef int32_t[::1] first = np.full(num_states, -1, np.int32)

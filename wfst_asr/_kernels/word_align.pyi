@@ -1,6 +1,7 @@
 import numpy as np
 
 ANY_WORD: int
+RAW_LINK: np.dtype
 RUN: np.dtype
 WORD_ARC: np.dtype
 

@@ -74,7 +74,8 @@ class Transitions:
         """The labels that exported files use: Kaldi's, or else a numbering of the same kind."""
         if self.kaldi_ids is not None:
             return self.kaldi_ids
-        return np.maximum(2 * np.arange(len(self), dtype=np.int32)[:, None] - np.int32([0, 1]), 0)
+        even = 2 * np.arange(len(self), dtype=np.int32)
+        return np.maximum(np.column_stack([even, even - 1]), 0)
 
     def write(self, writer: storage.Writer) -> None:
         writer.add("transitions", self.table)

@@ -58,7 +58,7 @@ def pronounce_grammar(
     lexicon = model.choose_lexicon(lexicon)
     pronouncer = Pronouncer(lexicon, model.phones)
     known = np.array([True, *(bool(pronouncer(word)) for word in grammar.words[1:])])
-    if missing := [grammar.words[index] for index in np.flatnonzero(~known)]:
+    if missing := [grammar.words[index] for index in np.flatnonzero(~known).tolist()]:
         shown = " ".join(missing[:20]) + (" ..." if len(missing) > 20 else "")
         problem = (
             f"{len(missing):,} of the {len(known) - 1:,} words of {grammar.name} "

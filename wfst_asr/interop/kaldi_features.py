@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from mmap import mmap
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -97,7 +98,7 @@ def read_inputs(
     """
     if isinstance(inputs, Corpus):
         return inputs
-    paths = [Path(p) for p in (inputs if isinstance(inputs, list | tuple) else [inputs])]
+    paths = [Path(inputs)] if isinstance(inputs, str | PathLike) else list(map(Path, inputs))
     files = [_feature_file(path) for path in paths]
     if not any(files):
         return read_corpus(paths, transcripts=transcripts, allow_commands=allow_commands)

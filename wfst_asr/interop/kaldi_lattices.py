@@ -66,7 +66,8 @@ def _read_text(stream: KaldiStream) -> _Arcs:
             costs.append((float(weight[0]), float(weight[1])))
             ids += string
         stream.position += len(line)
-    columns = np.array(rows, np.int32).reshape(-1, 4), np.float32(costs).reshape(-1, 2).view("i4")
+    weights = np.array(costs, np.float32).reshape(-1, 2)
+    columns = np.array(rows, np.int32).reshape(-1, 4), weights.view("i4")
     return _Arcs(np.hstack(columns), np.array(ids, np.int32), rows[0][0] if rows else -1)
 
 

@@ -60,7 +60,8 @@ def _binary_entries(stream: KaldiStream) -> Iterator[tuple[list[int], list[list[
 def _text_entries(stream: KaldiStream) -> Iterator[tuple[list[int], list[list[int]]]]:
     while stream.expect("<TopologyEntry>", "</Topology>") == "<TopologyEntry>":
         stream.expect("<ForPhones>")
-        phones, states = [int(phone) for phone in iter(stream.token, "</ForPhones>")], []
+        phones = [int(phone) for phone in iter(stream.token, "</ForPhones>")]
+        states: list[list[int]] = []
         while stream.expect("<State>", "</TopologyEntry>") == "<State>":
             require(stream.integer() == len(states), "its HMM states are out of order")
             state = [-1, -1]

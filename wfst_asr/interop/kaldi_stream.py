@@ -120,7 +120,7 @@ class KaldiStream:
         percentiles = low + spread / 65535 * self.array("<u2", 4 * width).reshape(width, 4)
         codes = self.array("u1", height * width).reshape(width, height)
         shares = [np.interp(np.arange(256), (0, 64, 192, 255), corner) for corner in np.eye(4)]
-        return np.take_along_axis(percentiles @ np.float32(shares), codes, axis=1).T
+        return np.take_along_axis(percentiles @ np.array(shares, np.float32), codes, axis=1).T
 
 
 def open_stream(path: StrPath) -> KaldiStream:
