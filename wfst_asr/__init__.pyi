@@ -1,3 +1,4 @@
+from .acoustic.calibration import Calibration as Calibration
 from .acoustic.model import Model as Model
 from .aligner import Aligner as Aligner
 from .data.corpus import Problem as Problem
@@ -13,6 +14,8 @@ from .features.mfcc import compute_mfcc as compute_mfcc
 from .graph.build import build_graph as build_graph
 from .graph.graph import Graph as Graph
 from .graph.transducers import Transducers as Transducers
+from .interop.htk_lattices import read_htk_lattices as read_htk_lattices
+from .interop.htk_lattices import write_htk_lattices as write_htk_lattices
 from .interop.kaldi_graph import export_graph as export_graph
 from .interop.kaldi_graph import import_kaldi_graph as import_kaldi_graph
 from .interop.kaldi_lattices import read_kaldi_lattices as read_kaldi_lattices
@@ -20,9 +23,14 @@ from .interop.kaldi_lattices import write_kaldi_lattices as write_kaldi_lattices
 from .interop.kaldi_model import import_kaldi_model as import_kaldi_model
 from .lattice.archive import load_lattices as load_lattices
 from .lattice.archive import save_lattices as save_lattices
+from .lattice.combination import combine as combine
+from .lattice.confusion import ConfusionNetwork as ConfusionNetwork
+from .lattice.ctm import read_ctm as read_ctm
 from .lattice.hypothesis import Hypothesis as Hypothesis
 from .lattice.hypothesis import Span as Span
 from .lattice.lattice import Lattice as Lattice
+from .lattice.result import Result as Result
+from .lattice.tuning import tune as tune
 from .lm.class_model import ClassModel as ClassModel
 from .lm.evaluation import perplexity as perplexity
 from .lm.interface import LanguageModel as LanguageModel
@@ -34,7 +42,6 @@ from .lm.pruning import prune_lm as prune_lm
 from .lm.training import train_class_lm as train_class_lm
 from .lm.training import train_lm as train_lm
 from .recognizer import Recognizer as Recognizer
-from .recognizer import Result as Result
 from .scoring import score as score
 from .search.decoder import Decoder as Decoder
 from .search.options import SearchOptions as SearchOptions

@@ -73,6 +73,6 @@ class Aligner:
                 raw, symbols, speller, entries.no_silence_cost, scale, 0
             )
             lattice = Lattice(*parts, symbols, model.pipeline.frame_shift, scale, "the transcript")
-            return Result(name, lattice, with_phones=True)
+            return Result(name, lattice, with_phones=True, forced=True)
 
         return align

@@ -3,8 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,37 +17,9 @@ from wfst_asr.errors import OptionError, StrPath
 from wfst_asr.features.batch import FeatureBatch
 from wfst_asr.graph.graph import Graph, as_graph
 from wfst_asr.interop.kaldi_features import read_inputs
-from wfst_asr.lattice.hypothesis import Hypothesis, Span
-from wfst_asr.lattice.lattice import Lattice
+from wfst_asr.lattice.result import Result as Result
 from wfst_asr.search.decoder import Decoder
 from wfst_asr.search.options import SearchOptions
-
-
-@dataclass(frozen=True, repr=False)
-class Result:
-    """What was heard in one utterance."""
-
-    id: str
-    lattice: Lattice
-    with_phones: bool = False
-
-    @cached_property
-    def best(self) -> Hypothesis:
-        return self.lattice.best_path(phones=self.with_phones)
-
-    @property
-    def text(self) -> str:
-        return self.best.text
-
-    @property
-    def words(self) -> tuple[Span, ...]:
-        return self.best.words
-
-    def __str__(self) -> str:
-        return self.text
-
-    def __repr__(self) -> str:
-        return f"<Result {self.id}: {self.text!r}>"
 
 
 class Recognizer:
@@ -85,7 +56,9 @@ class Recognizer:
             raise OptionError("the features hold NaN or infinity")
         if not hasattr(self._local, "decoder"):
             self._local.decoder = Decoder(self.graph, self.options, self.model.pipeline.frame_shift)
-        return Result(name, self._local.decoder.run(features, self._scorer))
+        lattice, model = self._local.decoder.run(features, self._scorer), self.model
+        lattice = replace(lattice, word_penalty=model.word_penalty, calibration=model.calibration)
+        return Result(name, lattice)
 
     def decode_all(
         self, inputs: Corpus | StrPath | Sequence[StrPath], jobs: int | None = None

@@ -32,7 +32,7 @@ def test_a_trained_model_hears_new_speech_at_the_right_times(tones, recipe):
         result = recognizer.decode(samples, TONE_RATE)
         assert result.text.split() == words
         # Training decides where a phone gives way to silence, and a phone lasts about 0.1 s.
-        np.testing.assert_allclose([word[1:] for word in result.words], times, atol=0.1)
+        np.testing.assert_allclose([word[1:3] for word in result.words], times, atol=0.1)
 
 
 def test_the_model_is_the_same_for_any_number_of_jobs(tones, tmp_path):

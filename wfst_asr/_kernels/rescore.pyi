@@ -1,11 +1,28 @@
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
-def rescore(
+END_OF_SENTENCE: int
+
+class Scorer: ...
+
+class TrieScorer(Scorer):
+    def __init__(
+        self, components: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray, int, int, float]]
+    ) -> None: ...
+
+class CallbackScorer(Scorer):
+    def __init__(self, function: Callable[[int, int], tuple[float, int]]) -> None: ...
+
+def compose(
     arcs: np.ndarray,
-    num_states: int,
-    nodes: np.ndarray,
-    lm_words: np.ndarray,
-    start: int,
-    end_word: int,
+    first_arcs: np.ndarray,
+    order: np.ndarray,
+    costs: np.ndarray,
+    remaining: np.ndarray,
+    scorer: Scorer,
+    complete: bool,
+    beam: float,
+    max_histories: int,
     max_arcs: int,
-) -> tuple[np.ndarray, np.ndarray]: ...
+) -> tuple[np.ndarray, np.ndarray] | None: ...

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from wfst_asr import storage
+from wfst_asr.acoustic.calibration import Calibration
 from wfst_asr.acoustic.gmm import Gmms
 from wfst_asr.acoustic.hmm import EXIT, MAX_STATES, Transitions
 from wfst_asr.acoustic.phones import PhoneSet
@@ -39,6 +40,10 @@ class Model:
     """How the model was made. Nothing depends on it."""
     adapted_gmms: Gmms | None = None
     """Those for speaker-adapted features, if the model has any. ``gmms`` are for the rest."""
+    word_penalty: float = 0.0
+    """The cost of each word, which lattices take as their default."""
+    calibration: Calibration = field(default_factory=Calibration)
+    """How lattices turn posteriors into confidences."""
 
     @property
     def lexicon(self) -> Lexicon:
@@ -62,6 +67,9 @@ class Model:
         with storage.writing(path, "model") as writer:
             writer.meta.update(
                 phones=asdict(self.phones), acoustic_scale=self.acoustic_scale, notes=self.notes
+            )
+            writer.meta.update(
+                word_penalty=self.word_penalty, calibration=self.calibration.stored()
             )
             self.pipeline.write(writer)
             self.tree.write(writer)
@@ -104,6 +112,8 @@ class Model:
                 name,
                 reader.meta["notes"],
                 Gmms.read(reader, "adapted_gmms") if "adapted_gmms/means" in reader else None,
+                word_penalty=float(reader.meta.get("word_penalty", 0)),
+                calibration=Calibration.from_stored(reader.meta.get("calibration")),
             )
             self.check()
         return self

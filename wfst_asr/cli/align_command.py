@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     common.add_jobs(parser)
     common.add_allow_commands(parser)
-    parser.set_defaults(lattices=None)
+    parser.set_defaults(lattices=None, consensus=False, phones=False)
 
 
 def run(options: Namespace) -> int:

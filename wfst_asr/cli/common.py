@@ -4,15 +4,16 @@ import logging
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from wfst_asr.data.corpus import Problem
 from wfst_asr.errors import OptionError, WfstAsrError
 from wfst_asr.lattice.archive import lattice_writer
+from wfst_asr.lattice.result import Result
 from wfst_asr.outputs import transcript_writer
 from wfst_asr.progress import progress
-from wfst_asr.recognizer import Result
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +37,23 @@ def add_allow_commands(parser: ArgumentParser) -> None:
     )
 
 
-def add_outputs(parser: ArgumentParser) -> None:
+def add_out(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--out", metavar="FILE", help="transcripts: .txt, .ctm or .json (default: standard output)"
     )
+
+
+def add_outputs(parser: ArgumentParser, consensus: bool | None = None) -> None:
+    """What ``write_results`` reads. ``consensus`` settles the choice that is otherwise a flag."""
+    add_out(parser)
     parser.add_argument("--lattices", metavar="PATH", help="also store the lattices")
+    reading = parser.add_mutually_exclusive_group()
+    if consensus is None:
+        meaning = "choose the words with the fewest expected errors, not the best path"
+        reading.add_argument("--consensus", action="store_true", help=meaning)
+    if not consensus:
+        reading.add_argument("--phones", action="store_true", help="add phone times to .json")
+    parser.set_defaults(consensus=bool(consensus), phones=False)
 
 
 def protect(outputs: Iterable[str | None], inputs: Iterable[str | Path | None]) -> None:
@@ -90,7 +103,9 @@ def write_results(
         add_text = stack.enter_context(transcript_writer(options.out, default_format))
         add_lattice = options.lattices and stack.enter_context(lattice_writer(options.lattices))
         for result in outcomes.successes(results):
-            add_text(result.id, result.best)
+            if options.consensus or options.phones:
+                result = replace(result, by_consensus=options.consensus, with_phones=options.phones)
+            add_text(result.id, result.hypothesis(add_text.has_confidences))
             if add_lattice:
                 add_lattice(result.id, result.lattice)
             if not result.lattice.complete:

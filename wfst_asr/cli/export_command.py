@@ -1,6 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 from wfst_asr.cli import common
+from wfst_asr.interop.htk_lattices import write_htk_lattices
 from wfst_asr.interop.kaldi_graph import export_graph
 from wfst_asr.interop.kaldi_lattices import write_kaldi_lattices
 from wfst_asr.lattice.archive import load_lattices
@@ -19,12 +20,18 @@ def add_arguments(parser: ArgumentParser) -> list[ArgumentParser]:
             metavar="FILE",
             help="number the words as this words.txt does (default: write FILE.words.txt)",
         )
-    return [graph, lattices]
+    slf = kinds.add_parser("slf", help="lattices, as HTK SLF files")
+    slf.add_argument("source", metavar="LATTICES")
+    slf.add_argument("--out", required=True, metavar="FOLDER", help="where to write each ID.slf")
+    slf.set_defaults(words=None)
+    return [graph, lattices, slf]
 
 
 def run(options: Namespace) -> None:
     common.protect([options.out], [options.source, options.words])
     if options.kind == "graph":
         export_graph(options.source, options.out, options.words)
+    elif options.kind == "slf":
+        write_htk_lattices(options.out, load_lattices(options.source))
     else:
         write_kaldi_lattices(options.out, load_lattices(options.source), options.words)

@@ -2,6 +2,7 @@ from argparse import ArgumentParser, Namespace
 
 from wfst_asr import storage
 from wfst_asr.cli import common
+from wfst_asr.interop.htk_lattices import read_htk_lattices
 from wfst_asr.interop.kaldi_graph import import_kaldi_graph
 from wfst_asr.interop.kaldi_lattices import read_kaldi_lattices
 from wfst_asr.interop.kaldi_model import FILES, import_kaldi_model
@@ -26,13 +27,17 @@ def add_arguments(parser: ArgumentParser) -> list[ArgumentParser]:
     lattices.add_argument("--words", required=True, metavar="FILE", help="the graph's words.txt")
     lattices.add_argument("--out", required=True, metavar="LATTICES", help="the file to write")
 
+    slf = kinds.add_parser("slf", help="HTK SLF files, as lattices")
+    slf.add_argument("files", nargs="+", metavar="SLF", help="files, or folders of .slf or .lat")
+    slf.add_argument("--out", required=True, metavar="LATTICES", help="the file to write")
+
     for kind in (graph, lattices):
         kind.add_argument("--model", required=True, help="made by `wfst-asr import kaldi`")
     for kind in (model, lattices):
         kind.add_argument(
             "--acoustic-scale", type=float, metavar="S", help="the scale to store as the default"
         )
-    return [model, graph, lattices]
+    return [model, graph, lattices, slf]
 
 
 def run(options: Namespace) -> int:
@@ -47,8 +52,11 @@ def run(options: Namespace) -> int:
         import_kaldi_graph(options.fst, options.model, options.words).save(options.out)
         return 0
     outcomes = common.Outcomes(0, "importing")
-    lattices = read_kaldi_lattices(
-        options.archives, options.model, options.words, options.acoustic_scale
-    )
+    if options.kind == "slf":
+        lattices = read_htk_lattices(options.files)
+    else:
+        lattices = read_kaldi_lattices(
+            options.archives, options.model, options.words, options.acoustic_scale
+        )
     save_lattices(options.out, outcomes.successes(lattices))
     return outcomes.status()

@@ -193,6 +193,7 @@ def write_kaldi_lattices(
     vocabulary = renumber = None
     with writing_bytes(path) as file:
         for name, lattice in lattices.items() if isinstance(lattices, Mapping) else lattices:
+            lattice.require_alignments("a Kaldi archive")
             if renumber is None:
                 vocabulary = lattice.symbols.words
                 renumber = word_numbers(vocabulary, words, path)

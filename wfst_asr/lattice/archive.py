@@ -8,11 +8,12 @@ import numpy as np
 
 from wfst_asr import storage
 from wfst_asr._kernels.word_align import RUN, WORD_ARC
+from wfst_asr.acoustic.calibration import Calibration
 from wfst_asr.errors import MismatchError, StrPath
 from wfst_asr.lattice.lattice import Lattice, check_scale
 from wfst_asr.lattice.symbols import Symbols
 
-_SETTINGS = ("frame_shift", "acoustic_scale", "lm", "complete")
+_SETTINGS = ("frame_shift", "acoustic_scale", "lm", "complete", "word_penalty")
 
 
 @contextmanager
@@ -36,6 +37,7 @@ def lattice_writer(path: StrPath) -> Iterator[Callable[[str, Lattice], None]]:
             for part in ("arcs", "frames", "runs"):
                 writer.add(f"{len(entries)}/{part}", getattr(lattice, part))
             entries[name] = {setting: getattr(lattice, setting) for setting in _SETTINGS}
+            entries[name]["calibration"] = lattice.calibration.stored()
 
         writer.meta["lattices"] = entries
         yield add
@@ -69,12 +71,14 @@ class LatticeArchive(Mapping[str, Lattice]):
     def __getitem__(self, name: str) -> Lattice:
         number, reader = self._numbers[name], self._reader
         with storage.checking(reader.path):
+            settings = dict(self._entries[name])
+            settings["calibration"] = Calibration.from_stored(settings.get("calibration"))
             lattice = Lattice(
                 reader.array(f"{number}/arcs", WORD_ARC),
                 reader.array(f"{number}/frames", "<i4"),
                 reader.array(f"{number}/runs", RUN),
                 self._symbols,
-                **self._entries[name],
+                **settings,
             )
             check_scale(lattice.acoustic_scale)
             storage.require(_is_sound(lattice), f"the lattice of {name} is not a lattice")
@@ -94,6 +98,9 @@ def _is_sound(lattice: Lattice) -> bool:
         and storage.within(np.diff(sources), 0, 2)
         and storage.within(targets, 1, size)
         and (sources < targets).all()
+        and lattice.frames[0] == 0
+        and (lattice.frames[sources] <= lattice.frames[targets]).all()
+        and 1e-6 <= lattice.frame_shift <= 1e3
         and np.bincount(targets, minlength=size)[1:].all()
         and storage.within(arcs["word"], 0, len(symbols.words))
         and np.isfinite(lattice.costs()).all()

@@ -1,6 +1,7 @@
 """From the search's raw lattice, which has a link for each frame, to a word lattice."""
 
 import logging
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,14 @@ class RawLattice(NamedTuple):
         return links[shortest_path(links["source"], links["target"], costs)]
 
 
+def narrowing_beams(beam: float) -> Iterator[float]:
+    """The beams to try in turn while a lattice comes out too large. The last is 0."""
+    while beam:
+        yield beam
+        beam = min(0.7 * beam, 20) if beam > 0.5 else 0
+    yield 0
+
+
 def determinize_raw_lattice(
     raw: RawLattice,
     symbols: Symbols,
@@ -44,8 +53,7 @@ def determinize_raw_lattice(
     """The arcs, frames and runs of the word lattice. L charged ``start_cost`` before any word."""
     links, complete, num_frames = raw
     limit = min(_MIN_STEPS + _STEPS_PER_FRAME * num_frames, 1 << 28)
-    used = beam
-    while True:
+    for used in narrowing_beams(beam):
         aligned = align_words(
             links, complete, symbols.ended_phones, speller, acoustic_scale, used, limit
         )
@@ -59,9 +67,8 @@ def determinize_raw_lattice(
             ) or disambiguate(arcs, len(frames), acoustic_scale, used, limit)
             if result is not None:
                 break
-        if used == 0:
-            raise MismatchError("the graph has too many paths of exactly equal cost")
-        used = min(0.7 * used, 20) if used > 0.5 else 0
+    else:
+        raise MismatchError("the graph has too many paths of exactly equal cost")
     if used < beam:
         log.warning("a lattice was too large at a lattice beam of %g, and has %.2g", beam, used)
     arcs, frames = result[0], frames[result[1]]

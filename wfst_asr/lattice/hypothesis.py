@@ -1,6 +1,7 @@
 """One reading of an utterance: its words, their times, and what it costs."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 
@@ -10,25 +11,29 @@ class Span(NamedTuple):
     text: str
     start: float
     end: float
+    confidence: float | None = None
+    """The estimated probability that the word is right, where that has been computed."""
 
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """Costs are negated natural logs, and are not scaled."""
+    """Costs are negated natural logs, and are not scaled. Words chosen by a vote have NaN."""
 
     words: tuple[Span, ...]
-    acoustic_cost: float
-    lm_cost: float
-    lexical_cost: float
+    acoustic_cost: float = math.nan
+    lm_cost: float = math.nan
+    lexical_cost: float = math.nan
     """What pronunciations, optional silences and HMM transitions cost."""
     complete: bool = True
     """False if the audio ended where the graph allows no end, so that this is a partial path."""
     phones: tuple[Span, ...] = ()
     """Empty unless they were asked for."""
+    cost: float = field(default=math.nan, compare=False)
+    """The scaled total by which the path was ranked."""
 
     @property
     def text(self) -> str:
-        return " ".join(word.text for word in self.words)
+        return " ".join([word.text for word in self.words])
 
     @property
     def graph_cost(self) -> float:

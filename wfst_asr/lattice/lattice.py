@@ -1,119 +1,188 @@
-"""The word lattice."""
+"""The word lattice: one face for the modules beside this one.
 
-import math
-from dataclasses import dataclass, replace
+Decoding needs the best path alone, so each method imports its module when it is first called.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from wfst_asr._kernels.paths import shortest_path
-from wfst_asr._kernels.rescore import rescore
-from wfst_asr.acoustic.phones import base_of
-from wfst_asr.arrays import ranges
-from wfst_asr.errors import OptionError, StrPath
-from wfst_asr.lattice.hypothesis import Hypothesis, Span
-from wfst_asr.lattice.symbols import Symbols
-from wfst_asr.lm.ngram import NgramModel, as_ngram_model
+from wfst_asr.lattice.base import BaseLattice
+from wfst_asr.lattice.base import check_scale as check_scale
+from wfst_asr.lattice.hypothesis import Hypothesis
+from wfst_asr.lattice.reading import read_path
 
-MAX_ARCS = 50_000_000
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from wfst_asr.acoustic.model import Model
+    from wfst_asr.errors import StrPath
+    from wfst_asr.lattice.confusion import ConfusionNetwork
+    from wfst_asr.lattice.nbest import SentenceScorer
+    from wfst_asr.lattice.oracle import Oracle
+    from wfst_asr.lm.interface import LanguageModel
 
 
-def check_scale(acoustic_scale: float) -> None:
-    if not 1e-6 <= acoustic_scale <= 1e6:
-        raise OptionError(f"the acoustic scale must be a positive number, not {acoustic_scale}")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Lattice:
+class Lattice(BaseLattice):
     """The likely word sequences of an utterance, each once, with its best alignment.
 
-    States are in topological order, from the start (0) to the only final state (the last). An arc
-    spans exactly one word or one silence. A lattice never changes: methods return new ones.
+    A lattice never changes: methods return new ones. They use its own scale and word penalty, and
+    ``lattice.weighted(scale, penalty)`` is the same lattice with others.
     """
 
-    arcs: np.ndarray
-    """Sorted by source. Fields: source, target, word, acoustic_cost, lm_cost, lexical_cost, and
-    first_run and num_runs, which point into ``runs``."""
-    frames: np.ndarray
-    """The time of each state, in frames."""
-    runs: np.ndarray
-    """Alignments: a transition, and the number of frames spent in the HMM state that it leaves."""
-    symbols: Symbols
-    frame_shift: float
-    acoustic_scale: float
-    """The scale that the lattice was made with, and the default for what is computed from it."""
-    lm: str
-    """The name of the language model whose costs the arcs carry."""
-    complete: bool = True
-    """False if no path reached a final state of the graph."""
-
-    def __repr__(self) -> str:
-        return f"<Lattice of {len(self.arcs)} arcs over {self.duration:.2f} s>"
-
-    @property
-    def duration(self) -> float:
-        return self._seconds(self.frames[-1])
-
-    def _seconds(self, frame: int) -> float:
-        return round(float(frame) * self.frame_shift, 6)
-
-    def costs(self, acoustic_scale: float | None = None, word_penalty: float = 0.0) -> np.ndarray:
-        """Each arc's whole cost."""
-        scale = self.acoustic_scale if acoustic_scale is None else acoustic_scale
-        check_scale(scale)
-        if not math.isfinite(word_penalty):
-            raise OptionError(f"the word penalty must be a finite number, not {word_penalty}")
-        arcs = self.arcs
-        costs = scale * arcs["acoustic_cost"].astype(np.float64) + arcs["lm_cost"]
-        return costs + arcs["lexical_cost"] + word_penalty * (arcs["word"] != 0)
-
     def best_path(
-        self, acoustic_scale: float | None = None, word_penalty: float = 0.0, phones: bool = False
+        self,
+        acoustic_scale: float | None = None,
+        word_penalty: float | None = None,
+        phones: bool = False,
+        confidences: bool = False,
     ) -> Hypothesis:
-        """The cheapest word sequence, with the times of its words and, on request, its phones."""
-        costs = self.costs(acoustic_scale, word_penalty)
-        path = shortest_path(self.arcs["source"], self.arcs["target"], costs)
-        return self.hypothesis(path, phones)
+        """The cheapest word sequence with its times, and on request its phones and confidences."""
+        lattice = self.weighted(acoustic_scale, word_penalty)
+        best = lattice.hypothesis(lattice.best_arcs(lattice.costs()), phones)
+        if not confidences:
+            return best
+        from wfst_asr.lattice.confidence import best_path_evidence, rated
+        from wfst_asr.lattice.consensus import votes_on_best_path
+
+        rows = best_path_evidence(votes_on_best_path(lattice), best.words)
+        return replace(best, words=rated(best.words, rows, self.calibration))
 
     def hypothesis(self, path: np.ndarray, phones: bool = False) -> Hypothesis:
         """What a path says, given the indices of its arcs."""
-        arcs = self.arcs[path]
-        spoken = arcs[arcs["word"] != 0]
-        words = self._spans(
-            [self.symbols.words[word] for word in spoken["word"].tolist()],
-            self.frames[spoken["source"]],
-            self.frames[spoken["target"]],
-        )
-        acoustic, lm, lexical = (
-            float(arcs[name].sum(dtype=np.float64))
-            for name in ("acoustic_cost", "lm_cost", "lexical_cost")
-        )
-        return Hypothesis(
-            words, acoustic, lm, lexical, self.complete, self._phones(arcs) if phones else ()
-        )
+        return read_path(self, path, phones)
 
-    def _phones(self, arcs: np.ndarray) -> tuple[Span, ...]:
-        runs = self.runs[ranges(arcs["first_run"], arcs["num_runs"])]
-        is_last = self.symbols.ended_phones[runs["transition"]] != 0
-        is_last[-1:] = True
-        ends = np.cumsum(runs["frames"])[is_last]
-        bases = base_of(self.symbols.transitions.table["phone"][runs["transition"][is_last]])
-        names = [self.symbols.phones[base] for base in bases.tolist()]
-        return self._spans(names, np.append(0, ends)[:-1], ends)
+    def nbest(self, n: int | None = None, phones: bool = False) -> Iterator[Hypothesis]:
+        """The ``n`` cheapest sentences, or all, in order. Each is found when it is asked for."""
+        from wfst_asr.lattice.nbest import nbest
 
-    def _spans(self, texts: list[str], starts: np.ndarray, ends: np.ndarray) -> tuple[Span, ...]:
-        times = (map(self._seconds, frames.tolist()) for frames in (starts, ends))
-        return tuple(map(Span, texts, *times))
+        return nbest(self, n, phones)
 
-    def rescore(self, lm: NgramModel | StrPath) -> "Lattice":
-        """The same paths, with the costs of another n-gram model in place of the old one's.
+    def prune(self, beam: float) -> Self:
+        """Without the arcs that are on no path within ``beam`` of the best."""
+        from wfst_asr.lattice.pruning import prune
 
-        Pronunciation, silence and transition costs stay. A word that the model lacks costs what
-        its unknown word does. Pass a loaded model to rescore many lattices.
+        return prune(self, beam)
+
+    def density(self) -> float:
+        """The mean number of arcs that cross a frame."""
+        spans = self.frames[self.arcs["target"]] - self.frames[self.arcs["source"]]
+        return float(spans.sum() / self.frames[-1]) if self.frames[-1] else 1.0
+
+    def oracle(self, reference: str) -> Oracle:
+        """The path with the fewest word errors, counted as ``score`` counts them."""
+        from wfst_asr.lattice.oracle import oracle
+
+        return oracle(self, reference)
+
+    def posteriors(self) -> np.ndarray:
+        """For each of ``arcs``, the probability of the paths through it."""
+        return np.exp(-self.excess(self.costs(), summed=True))
+
+    def confusion_network(self) -> ConfusionNetwork:
+        """A row of slots, each with the words that compete for it and their posteriors."""
+        from wfst_asr.lattice.consensus import votes_on_best_path
+
+        return votes_on_best_path(self).improved().network()
+
+    def consensus(self, confidences: bool = True) -> Hypothesis:
+        """The words with the fewest expected errors, which need not be those of any one path."""
+        from wfst_asr.lattice.confidence import evidence, rated
+        from wfst_asr.lattice.consensus import votes_on_best_path
+
+        votes = votes_on_best_path(self).improved()
+        words = votes.words()
+        if confidences:
+            rows = evidence(votes, votes.winners["slot"], votes.winners["word"], words)
+            words = rated(words, rows, self.calibration)
+        return Hypothesis(words, complete=self.complete)
+
+    def rescore(
+        self,
+        lm: LanguageModel | StrPath,
+        beam: float | None = None,
+        max_histories: int | None = None,
+    ) -> Self:
+        """With another language model's costs. Pronunciation and transition costs stay.
+
+        N-gram models, class models and mixtures are applied exactly, unless a limit is given. Any
+        other object is asked only about paths within ``beam`` (6) of the best, and about
+        ``max_histories`` (10) for each state. Pass a loaded model to rescore many lattices.
         """
-        lm = as_ngram_model(lm)
-        end_word = lm.end_word if self.complete and lm.end_word is not None else -1
-        words = lm.indices(self.symbols.words)
-        arcs, states = rescore(
-            self.arcs, len(self.frames), lm.nodes, words, lm.start, end_word, MAX_ARCS
-        )
-        return replace(self, arcs=arcs, frames=self.frames[states], lm=lm.name)
+        from wfst_asr.lattice.rescoring import rescore
+
+        return rescore(self, lm, beam, max_histories)
+
+    def rescore_nbest(
+        self, scorer: SentenceScorer, n: int = 100, weight: float = 1.0, batch_size: int = 32
+    ) -> list[Hypothesis]:
+        """The ``n`` best, ranked again with the costs that ``scorer`` gives lists of sentences.
+
+        ``weight`` is the share of the new cost in each LM cost; the rest is the old one.
+        """
+        from wfst_asr.lattice.nbest import rescore_nbest
+
+        return rescore_nbest(self, scorer, n, weight, batch_size)
+
+    def rescore_acoustics(
+        self,
+        model: Model | StrPath,
+        audio: StrPath | ArrayLike | None = None,
+        sample_rate: int | None = None,
+        *,
+        features: np.ndarray | None = None,
+    ) -> Self:
+        """With the acoustic costs of a model that has the same tree, given audio or features."""
+        from wfst_asr.acoustic.model import as_model
+        from wfst_asr.lattice.acoustics import features_for, rescore_acoustics
+
+        model = as_model(model)
+        return rescore_acoustics(self, model, features_for(model, audio, sample_rate, features))
+
+    def to_fst(self) -> Any:
+        """A pywrapfst acceptor of words, with the same states and each arc's whole cost."""
+        from wfst_asr.lattice.openfst import to_fst
+
+        return to_fst(self)
+
+    @classmethod
+    def from_fst(
+        cls,
+        fst: Any,
+        words: Sequence[str] | None = None,
+        frames: ArrayLike | None = None,
+        frame_shift: float = 0.01,
+    ) -> Self:
+        """From the output side of an acyclic pywrapfst FST. Its weights count as acoustic costs.
+
+        ``words`` names the labels if it has no symbols, and ``frames`` gives each state's time.
+        """
+        from wfst_asr.lattice.openfst import from_fst
+
+        return from_fst(cls, fst, words, frames, frame_shift)
+
+    def write_slf(self, path: StrPath, name: str | None = None) -> None:
+        """Write HTK's Standard Lattice Format, compressed if the path ends in .gz, .xz or .bz2."""
+        from wfst_asr.lattice.slf import write_slf
+
+        write_slf(self, path, name)
+
+    @classmethod
+    def read_slf(cls, path: StrPath) -> Self:
+        """Read HTK's Standard Lattice Format."""
+        from wfst_asr.lattice.slf import read_slf
+
+        return read_slf(cls, path)[1]
+
+    def draw(self, path: StrPath | None = None, max_arcs: int = 80) -> str:
+        """A picture of the likeliest arcs as SVG, which is also written to ``path`` if given."""
+        from wfst_asr.lattice.drawing import draw
+
+        return draw(self, path, max_arcs)
+
+    def _repr_svg_(self) -> str:
+        return self.draw()

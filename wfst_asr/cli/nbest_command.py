@@ -1,0 +1,20 @@
+from argparse import ArgumentParser, Namespace
+
+from wfst_asr.cli import common, lattice_input
+from wfst_asr.outputs import transcript_writer
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    lattice_input.add_arguments(parser)
+    parser.add_argument("-n", type=int, default=10, help="sentences for each (default: 10)")
+    common.add_out(parser)
+
+
+def run(options: Namespace) -> int:
+    lattices = lattice_input.LatticeInput(options)
+    outcomes = common.Outcomes(len(lattices), "listing")
+    rankings = lattices.map(lambda name, lattice: (name, lattice.nbest(options.n)))
+    with transcript_writer(options.out) as writer:
+        for name, ranking in outcomes.successes(rankings):
+            writer.add_ranking(name, ranking)
+    return outcomes.status()

@@ -1,0 +1,57 @@
+"""Paths of a lattice, read out as hypotheses."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from wfst_asr.acoustic.phones import base_of
+from wfst_asr.arrays import ranges
+from wfst_asr.lattice.base import BaseLattice
+from wfst_asr.lattice.hypothesis import Hypothesis, Span
+
+_Row = tuple[Span | None, float, float, float]
+
+
+class PathReader(dict[int, _Row]):
+    """Remembers each arc's word and costs, because the paths of an N-best list share most arcs."""
+
+    def __init__(self, lattice: BaseLattice) -> None:
+        self._lattice = lattice
+
+    def __missing__(self, arc: int) -> _Row:
+        lattice = self._lattice
+        source, target, word, acoustic, lm, lexical, _, _ = lattice.arcs.item(arc)
+        span = None
+        if word:
+            start, end = lattice.frames.item(source), lattice.frames.item(target)
+            span = Span(lattice.symbols.words[word], lattice.seconds(start), lattice.seconds(end))
+        row = self[arc] = span, acoustic, lm, lexical
+        return row
+
+    def read(self, path: list[int], cost: float = math.nan, phones: bool = False) -> Hypothesis:
+        spans, acoustic, lm, lexical = zip(*map(self.__getitem__, path), strict=True)
+        return Hypothesis(
+            tuple(filter(None, spans)),
+            sum(acoustic),
+            sum(lm),
+            sum(lexical),
+            self._lattice.complete,
+            tuple(_phones(self._lattice, path)) if phones else (),
+            cost,
+        )
+
+
+def read_path(lattice: BaseLattice, path: np.ndarray, phones: bool = False) -> Hypothesis:
+    return PathReader(lattice).read(path.tolist(), float(lattice.costs()[path].sum()), phones)
+
+
+def _phones(lattice: BaseLattice, path: list[int]) -> Iterable[Span]:
+    lattice.require_alignments("finding phones")
+    arcs, symbols = lattice.arcs[path], lattice.symbols
+    runs = lattice.runs[ranges(arcs["first_run"], arcs["num_runs"])]
+    is_last = symbols.ended_phones[runs["transition"]] != 0
+    is_last[-1:] = True
+    ends = list(map(lattice.seconds, np.cumsum(runs["frames"])[is_last].tolist()))
+    bases = base_of(symbols.transitions.table["phone"][runs["transition"][is_last]])
+    return map(Span, [symbols.phones[base] for base in bases.tolist()], [0.0, *ends], ends)
