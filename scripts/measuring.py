@@ -98,3 +98,48 @@ def heading(title: str, *columns: str) -> None:
     print(f"\n### {title}\n")
     row(*columns)
     row(*["---"] * len(columns))
+
+
+def wer(work: Path, hypothesis: str, reference: Path | str = "dev") -> float:
+    from wfst_asr import score
+
+    return 100 * score(work / reference, work / hypothesis).wer
+
+
+def kaldi_best_wer(work: Path, lattices: str) -> tuple[float, int]:
+    """Kaldi's WER on dev at its best LM weight, and that weight."""
+
+    def at(weight: int) -> float:
+        measure([*KALDI, "best", lattices, weight], work, out=work / "kaldi_best.txt")
+        return wer(work, "kaldi_best.txt")
+
+    return min((at(weight), weight) for weight in range(10, 20))
+
+
+def kaldi_decode(work: Path, model: str, *options: str) -> Cost:
+    """From dev's WAV files to kaldi_MODEL/lat.ark, with the graph in that folder."""
+    source, folder = DATA / "kaldi" / model, f"kaldi_{model}"
+    features = measure([*KALDI, "feats", source, "dev", folder], work)
+    return features.then(measure([*KALDI, "decode", source, folder, folder, *options], work))
+
+
+def kaldi_train(work: Path, recipes: Path, last_stage: str) -> Cost:
+    """Kaldi's recipe from train's WAV files, up to a stage. ``recipes`` is its egs/wsj/s5."""
+    folder = work / "kaldi_training"
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(work / "train", folder / "data/train", ignore=shutil.ignore_patterns("wav"))
+    shutil.copyfile(LEXICON, folder / "lexicon.txt")
+    for name in ("steps", "utils"):
+        (folder / name).symlink_to(recipes.resolve() / name)
+    script = SHARED / "tools/kaldi_train.sh"
+    command = f"cd {folder.name} && sed '/^t {last_stage} /q' '{script}' > run.sh && bash run.sh"
+    return measure(command, work, cores=2)
+
+
+def fresh_cache(work: Path) -> None:
+    """Forget the compiled language models, so that the next command pays for reading its own."""
+    shutil.rmtree(work / "cache", ignore_errors=True)
+
+
+def ratio(theirs: Cost, ours: Cost) -> str:
+    return f"{theirs.seconds / ours.seconds:.1f}x"

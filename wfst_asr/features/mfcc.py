@@ -100,7 +100,7 @@ class _Tables:
         edges = np.linspace(_mel(options.low_freq), _mel(options.top_freq), bands + 2)
         mels = _mel(np.fft.rfftfreq(self.fft_size, 1 / options.sample_rate))
         triangles = 1 - np.abs(mels - edges[1:-1, None]) / (edges[1] - edges[0])
-        self.filters = np.maximum(triangles, 0).astype(np.float32)
+        self.filters = (self.fft_size**2 * np.maximum(triangles, 0)).astype(np.float32)
         self.starts = (self.filters > 0).argmax(axis=1).astype(np.int32)
         self.stops = self.starts + (self.filters > 0).sum(axis=1, dtype=np.int32)
 
@@ -154,7 +154,8 @@ def compute_mfcc(samples: np.ndarray, options: MfccOptions) -> Cepstra:
             block,
             energies[part],
         )
-        spectra = np.fft.rfft(block).view(np.float32)
+        # Only with a scale factor does numpy keep to single precision, which is five times faster.
+        spectra = np.fft.rfft(block, norm="forward").view(np.float32)
         apply_filters(spectra, tables.filters, tables.starts, tables.stops, powers[part])
     values = np.log(np.maximum(powers, _TINY)) @ tables.cosines
     if options.use_energy:
