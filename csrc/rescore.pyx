@@ -13,6 +13,8 @@ cdef enum:
 
 END_OF_SENTENCE = END
 
+cdef double MAX_COST = 1e6  # of a word: a lattice holds no infinite costs
+
 cdef struct Trie:
     const Ngram* nodes
     const int32_t* tokens
@@ -132,7 +134,7 @@ def compose(
     from there on, against the best path that is waiting anywhere; that one always goes on, so
     some path reaches the end. Pruning leaves dead ends, and arcs whose target is -1.
     """
-    cdef Py_ssize_t last = order.shape[0] - 1, rank, i, _kept
+    cdef Py_ssize_t last = order.shape[0] - 1, rank, i, place
     cdef Interner pairs = Interner()  # (state, history)
     cdef Vector result = Vector(WORD_ARC), states = Vector("i4"), tokens = Vector("V16")
     cdef Vector waiting = Vector("V16"), rivals = Vector("V16")
@@ -143,6 +145,7 @@ def compose(
     cdef Token* token
     cdef HeapEntry rival
     cdef double cost, limit = INFINITY
+    cdef bint leads = False
     with nogil:
         lists[0] = pairs.add_pair(0, scorer.start)
         (<Token*>tokens.push())[0] = Token(0, NONE, NONE)
@@ -153,18 +156,23 @@ def compose(
                 while visited[(<HeapEntry*>waiting.data).first]:
                     heap_pop(waiting)
                 limit = (<HeapEntry*>waiting.data).cost + beam + ROUNDING
+                leads = (<HeapEntry*>waiting.data).first == state
             visited[state], rivals.size, pair = True, 0, lists[state]
             while pair != NONE:
                 heap_push(rivals, (<Token*>tokens.data)[pair].cost, pair, 0)
                 pair = (<Token*>tokens.data)[pair].next
-            for _kept in range(min(rivals.size, max_histories)):
+            for place in range(min(rivals.size, max_histories)):
                 if result.size > max_arcs:
                     with gil:
                         return None
                 rival = heap_pop(rivals)
                 (<Token*>tokens.data)[rival.first].number = states.size
                 for i in range(first_arcs[state], first_arcs[state + 1]):
-                    if rival.cost + costs[i] + remaining[arcs[i].target] > limit:
+                    cost = costs[i] + remaining[arcs[i].target]
+                    # Huge costs round by more than any margin, so the best way on is exempt.
+                    if rival.cost + cost > limit and not (
+                        leads and place == 0 and cost <= remaining[state]
+                    ):
                         continue
                     arc = <WordArc*>result.push()
                     arc[0] = arcs[i]
@@ -175,6 +183,7 @@ def compose(
                         if complete:
                             scorer.step(history, END, &cost)
                         history = 0
+                    cost = cost if cost < MAX_COST else MAX_COST
                     pair = pairs.add_pair(arc.target, history)
                     if pair == tokens.size:
                         (<Token*>tokens.push())[0] = Token(INFINITY, lists[arc.target], NONE)

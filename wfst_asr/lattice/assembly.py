@@ -15,7 +15,7 @@ from wfst_asr.lattice.pruning import connect
 from wfst_asr.lattice.symbols import Symbols
 from wfst_asr.storage import require
 
-MAX_COST = 1e12
+MAX_COST = 1e9
 MAX_FRAME = 2**30
 _STEPS_PER_ARC, _MIN_STEPS = 20, 2_000_000
 
