@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from wfst_asr import Calibration, Model, load_lattices, read_ctm
+from wfst_asr.cli import COMMANDS
 
 DECODE = "decode --model model --graph graph speech --beam 500 --lattice-beam 150"
 
@@ -107,6 +108,7 @@ def test_one_bad_slf_file_does_not_lose_the_others(run, said):
         ("rescore lat --lm lm.arpa --weights 1 2", 2, "weights"),
         ("rescore lat --model model --audio speech/speaker0", 1, "no utterance of this ID"),
         ("combine lat lexicon.txt", 1, "lexicon.txt:1"),
+        ("combine /dev/null /dev/null", 1, "no utterances"),
         ("tune lat lexicon.txt", 1, "no utterance ID in common"),
         ("tune lat speech --save graph", 1, "not a model or lattice"),
         ("consensus lat --out lat", 1, "not be overwritten"),
@@ -115,6 +117,12 @@ def test_one_bad_slf_file_does_not_lose_the_others(run, said):
 def test_a_wrong_request_is_explained(run, said, line, status, message):
     found, _, errors = run(line)
     assert found == status and message in errors
+
+
+@pytest.mark.parametrize("command", [*COMMANDS, "import slf", "export slf"])
+def test_every_command_has_help(run, command):
+    status, text, _ = run(f"{command} --help")
+    assert status == 0 and text.startswith(f"usage: wfst-asr {command}")
 
 
 def test_decoding_to_text_loads_no_lattice_tools(texts, command_on_path):

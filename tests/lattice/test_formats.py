@@ -1,4 +1,6 @@
 import math
+import random
+import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -112,6 +114,37 @@ def test_a_partial_lattice_stays_partial_in_slf(tmp_path):
 def test_a_fault_in_slf_is_named(tmp_path, old, new, message):
     with pytest.raises(FileError, match=message):
         Lattice.read_slf(written(tmp_path / "a.slf", WORDS_ON_NODES.replace(old, new)))
+
+
+def test_damaged_slf_is_either_refused_or_a_usable_lattice(tmp_path):
+    rng = random.Random(0)
+    pieces = re.split(r"([=\s])", WORDS_ON_NODES)
+    junk = [
+        "",
+        "0",
+        "1",
+        "4",
+        "-1",
+        "1e-300",
+        "1e300",
+        "\\",
+        '"',
+        "\\377",
+        "\n",
+        "start",
+        "end",
+        "N",
+    ]
+    for _ in range(500):
+        changed = pieces.copy()
+        for _ in range(rng.randint(1, 2)):
+            changed[2 * rng.randrange(len(pieces) // 2)] = rng.choice(junk)
+        try:
+            lattice = Lattice.read_slf(written(tmp_path / "a.slf", "".join(changed)))
+        except FileError:
+            continue
+        assert lattice.oracle(lattice.best_path(confidences=True).text).errors == 0
+        assert ElementTree.fromstring(lattice.draw()) is not None
 
 
 def test_ctm_is_read_in_order_of_time(tmp_path):

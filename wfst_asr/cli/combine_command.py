@@ -28,6 +28,8 @@ def run(options: Namespace) -> None:
     if len(set(map(type, systems))) > 1:
         raise OptionError("give lattice files or CTM files, not both; `wfst-asr best` makes CTM")
     names = dict.fromkeys(name for system in systems for name in system)
+    if not names:
+        raise MismatchError(f"there are no utterances in {' or '.join(options.systems)}")
     if len(systems) > 1 and all(systems) and len(names) == sum(map(len, systems)):
         raise MismatchError(f"{' and '.join(options.systems)} have no utterance ID in common")
     for path, system in zip(options.systems, systems, strict=True):

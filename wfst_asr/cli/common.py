@@ -47,7 +47,7 @@ def add_outputs(parser: ArgumentParser, consensus: bool | None = None) -> None:
     """What ``write_results`` reads. ``consensus`` settles the choice that is otherwise a flag."""
     add_out(parser)
     parser.add_argument("--lattices", metavar="PATH", help="also store the lattices")
-    reading = parser.add_mutually_exclusive_group()
+    reading = parser.add_mutually_exclusive_group() if consensus is None else parser
     if consensus is None:
         meaning = "choose the words with the fewest expected errors, not the best path"
         reading.add_argument("--consensus", action="store_true", help=meaning)

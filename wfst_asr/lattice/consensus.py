@@ -18,7 +18,7 @@ from wfst_asr.lattice.hypothesis import Span
 _REACH = 0.5
 _NEGLIGIBLE = 1e-4  # an arc's posterior
 _MAX_ROUNDS = 10
-MAX_CELLS = 500_000_000  # arcs times the slots within their reach
+MAX_CELLS = 200_000_000  # arcs times the slots within their reach
 
 
 class Votes:

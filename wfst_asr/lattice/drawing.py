@@ -10,7 +10,7 @@ from wfst_asr.errors import LimitError, OptionError, StrPath
 from wfst_asr.lattice.base import BaseLattice
 from wfst_asr.lattice.pruning import prune
 
-MAX_ARCS = 5000
+MAX_ARCS = 2000
 _LETTER, _BEND, _ROW, _MARGIN = 7.5, 22, 30, 30  # pixels
 _BEST, _OTHER = "#b3261e", "#35607f"
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
