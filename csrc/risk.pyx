@@ -24,6 +24,8 @@ cdef enum:
 
 # Makes a word prefer an empty slot, where it is counted, to no slot.
 cdef double UNPLACED = 1 + 1e-5
+# Equally good alignments are common, and rounding must not choose among them.
+cdef double TIE = 1e-9
 
 
 @cython.final
@@ -99,11 +101,11 @@ def align_paths(
                     edits, choice[q] = edits + (slots[q - 1] != 0), SKIP_SLOT
                     if q <= high:
                         other = weight * source[q] + skip
-                        if other <= edits:
+                        if other <= edits + TIE:
                             edits, choice[q] = other, SKIP_ARC
                     if q <= high + 1:
                         other = weight * source[q - 1] + (slots[q - 1] != arc.word)
-                        if other <= edits:
+                        if other <= edits + TIE:
                             edits, choice[q] = other, MATCH
                 if q >= passed:
                     target[q] += posteriors[i] * edits
