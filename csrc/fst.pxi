@@ -1,4 +1,4 @@
-# Reading and building the flat transducers of wfst_asr.graph.fst. State 0 is the start.
+# Reading and building the flat transducers of wfst_asr.fst.flat. State 0 is the start.
 
 include "containers.pxi"
 

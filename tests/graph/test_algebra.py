@@ -3,9 +3,9 @@ import pytest
 import pywrapfst
 from oracles import assert_equivalent, compose, translations
 
-from wfst_asr.graph.algebra import ENGINES, remove_auxiliary
-from wfst_asr.graph.fst import Arcs, Fst
-from wfst_asr.graph.openfst import to_openfst
+from wfst_asr.fst.algebra import ENGINES, remove_auxiliary
+from wfst_asr.fst.flat import Arcs, Fst
+from wfst_asr.fst.openfst import to_openfst
 
 NATIVE = ENGINES["native"]
 SEEDS = range(25)

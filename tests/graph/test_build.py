@@ -5,7 +5,7 @@ from oracles import assert_equivalent, chain, compose, plain_hclg, random_inputs
 
 from wfst_asr import Lexicon, LimitError, MismatchError, OptionError, Transducers, build_graph
 from wfst_asr.acoustic.hmm import EXIT
-from wfst_asr.graph.openfst import to_openfst
+from wfst_asr.fst.openfst import to_openfst
 
 ENGINES = ["native", "openfst"]
 GRAMMARS = {

@@ -9,7 +9,7 @@ from builders import random_arpa, written
 from oracles import grammar_cost, make_fst, outputs
 
 from wfst_asr import FileError
-from wfst_asr.graph.openfst import to_openfst
+from wfst_asr.fst.openfst import to_openfst
 from wfst_asr.graph.user_grammar import load_grammar
 
 TEXT = "0 1 go 0.5\n1 2 left\n1 2 right 1\n0 2 stop 2\n2 0.25\n"

@@ -22,7 +22,7 @@ from oracles import (
 
 from wfst_asr import Decoder, NgramModel, OptionError, SearchOptions
 from wfst_asr.acoustic.hmm import EXIT
-from wfst_asr.graph.openfst import to_openfst
+from wfst_asr.fst.openfst import to_openfst
 from wfst_asr.search.reference import reference_decode
 
 SCALE = 0.3

@@ -2,7 +2,7 @@ from argparse import ArgumentParser, Namespace
 
 from wfst_asr import storage
 from wfst_asr.cli import common
-from wfst_asr.graph.algebra import ENGINES
+from wfst_asr.fst.algebra import ENGINES
 from wfst_asr.graph.build import build_graph
 
 

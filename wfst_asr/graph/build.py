@@ -11,9 +11,9 @@ from wfst_asr.acoustic.model import Model, as_model
 from wfst_asr.data.lexicon import Lexicon
 from wfst_asr.data.words import is_unknown
 from wfst_asr.errors import LimitError, MismatchError, OptionError, StrPath
-from wfst_asr.graph.algebra import ENGINES, Engine, remove_auxiliary
+from wfst_asr.fst.algebra import ENGINES, Engine, remove_auxiliary
+from wfst_asr.fst.flat import Fst
 from wfst_asr.graph.context import compose_c
-from wfst_asr.graph.fst import Fst
 from wfst_asr.graph.grammar import Grammar
 from wfst_asr.graph.graph import Graph
 from wfst_asr.graph.hmm import make_h

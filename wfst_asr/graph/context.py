@@ -12,7 +12,7 @@ from wfst_asr._kernels.context import compose_context
 from wfst_asr.acoustic.phones import Position, position_of
 from wfst_asr.acoustic.tree import Tree
 from wfst_asr.arrays import unique_rows
-from wfst_asr.graph.fst import Arcs, Fst
+from wfst_asr.fst.flat import Arcs, Fst
 
 MAX_ARCS = 200_000_000
 

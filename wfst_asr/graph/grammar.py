@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wfst_asr.arrays import row_numbers
-from wfst_asr.graph.fst import Arcs, Fst
+from wfst_asr.fst.flat import Arcs, Fst
 from wfst_asr.lm.arpa import IMPOSSIBLE_COST
 from wfst_asr.lm.ngram import NgramModel
 

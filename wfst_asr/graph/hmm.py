@@ -5,8 +5,8 @@ import numpy as np
 from wfst_asr.acoustic.hmm import EXIT, Transitions
 from wfst_asr.arrays import ranges
 from wfst_asr.errors import MismatchError
+from wfst_asr.fst.flat import Arcs, Fst
 from wfst_asr.graph.context import HmmLabels
-from wfst_asr.graph.fst import Arcs, Fst
 
 
 def make_h(transitions: Transitions, labels: HmmLabels) -> Fst:

@@ -15,7 +15,7 @@ from wfst_asr.arrays import offsets_of, row_numbers
 from wfst_asr.data.lexicon import Lexicon, Pronunciation
 from wfst_asr.data.words import UNKNOWN, Vocabulary, is_unknown
 from wfst_asr.errors import OptionError
-from wfst_asr.graph.fst import Arcs, Fst
+from wfst_asr.fst.flat import Arcs, Fst
 from wfst_asr.lattice.speller import Speller
 
 _AFTER_WORD, _BEFORE_WORD = 0, 1  # L's two hubs. Only the first may take a silence.

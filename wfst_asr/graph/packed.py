@@ -10,7 +10,7 @@ from wfst_asr._kernels.pack import PACKED_ARC, find_successors, is_sound, pack
 from wfst_asr.acoustic.hmm import Transitions
 from wfst_asr.arrays import offsets_of
 from wfst_asr.errors import LimitError
-from wfst_asr.graph.fst import Arcs, Fst
+from wfst_asr.fst.flat import Arcs, Fst
 
 LAST, EPSILON, STATE = 1 << 31, 1 << 30, (1 << 30) - 1
 LOOP = np.dtype([("column", "<i4"), ("cost", "<f4")])

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from wfst_asr.acoustic.model import Model
 from wfst_asr.data.words import UNKNOWN
-from wfst_asr.graph.algebra import Engine, determinize_composition
+from wfst_asr.fst.algebra import Engine, determinize_composition
+from wfst_asr.fst.flat import Fst
 from wfst_asr.graph.build import compose_hclg
-from wfst_asr.graph.fst import Fst
 from wfst_asr.graph.grammar import sentence_fst
 from wfst_asr.graph.lexicon import Pronouncer, Pronunciations, make_l
 

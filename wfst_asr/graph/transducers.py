@@ -9,12 +9,12 @@ from wfst_asr.acoustic.hmm import EXIT
 from wfst_asr.acoustic.model import Model, as_model
 from wfst_asr.data.lexicon import Lexicon
 from wfst_asr.errors import StrPath
+from wfst_asr.fst.flat import Fst
+from wfst_asr.fst.openfst import to_openfst
 from wfst_asr.graph.build import pronounce_grammar
 from wfst_asr.graph.context import HmmLabels, make_c
-from wfst_asr.graph.fst import Fst
 from wfst_asr.graph.hmm import make_h
 from wfst_asr.graph.lexicon import make_l
-from wfst_asr.graph.openfst import to_openfst
 from wfst_asr.graph.user_grammar import load_grammar
 
 

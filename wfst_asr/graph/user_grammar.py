@@ -10,10 +10,10 @@ import numpy as np
 
 from wfst_asr.data.text import open_bytes, read_lines, split_fields
 from wfst_asr.errors import FileError, LimitError, StrPath
-from wfst_asr.graph import openfst
-from wfst_asr.graph.algebra import determinize_composition
-from wfst_asr.graph.fst import Arcs, Fst
-from wfst_asr.graph.fst_files import FST_MAGIC, LabelledFst, read_fst, read_symbol_table
+from wfst_asr.fst import openfst
+from wfst_asr.fst.algebra import determinize_composition
+from wfst_asr.fst.files import FST_MAGIC, LabelledFst, read_fst, read_symbol_table
+from wfst_asr.fst.flat import Arcs, Fst
 from wfst_asr.graph.grammar import Grammar, ngram_grammar
 from wfst_asr.lm.ngram import NgramModel
 

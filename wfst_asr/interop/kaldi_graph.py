@@ -10,8 +10,8 @@ from wfst_asr._kernels.epsilons import remove_local_epsilons
 from wfst_asr.acoustic.hmm import SELF_LOOP_SCALE, Transitions
 from wfst_asr.acoustic.model import Model, as_model
 from wfst_asr.errors import FileError, MismatchError, StrPath
-from wfst_asr.graph.fst import Arcs, Fst
-from wfst_asr.graph.fst_files import format_fst, read_fst
+from wfst_asr.fst.files import format_fst, read_fst
+from wfst_asr.fst.flat import Arcs, Fst
 from wfst_asr.graph.graph import Graph, as_graph
 from wfst_asr.graph.packed import PackedFst
 from wfst_asr.interop.kaldi_labels import KaldiLabels, word_numbers

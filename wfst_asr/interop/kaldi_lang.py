@@ -12,7 +12,7 @@ from wfst_asr.arrays import row_numbers
 from wfst_asr.data.lexicon import Lexicon, Pronunciation
 from wfst_asr.data.text import read_lines, split_fields
 from wfst_asr.errors import FileError, MismatchError
-from wfst_asr.graph.fst_files import read_fst, read_symbol_table
+from wfst_asr.fst.files import read_fst, read_symbol_table
 
 log = logging.getLogger(__name__)
 

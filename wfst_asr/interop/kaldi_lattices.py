@@ -17,7 +17,7 @@ from wfst_asr.arrays import offsets_of, ranges, row_numbers
 from wfst_asr.data.corpus import Problem
 from wfst_asr.data.text import writing_bytes
 from wfst_asr.errors import FileError, StrPath, WfstAsrError
-from wfst_asr.graph.fst_files import FST_MAGIC, format_header, read_header
+from wfst_asr.fst.files import FST_MAGIC, format_header, read_header
 from wfst_asr.interop.kaldi_labels import KaldiLabels, word_numbers
 from wfst_asr.interop.kaldi_stream import KaldiStream, open_stream
 from wfst_asr.lattice.determinize import RawLattice, determinize_raw_lattice

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wfst_asr.errors import OptionError
-from wfst_asr.graph.fst import ARC, Fst
-from wfst_asr.graph.openfst import from_openfst, to_openfst
+from wfst_asr.fst.flat import ARC, Fst
+from wfst_asr.fst.openfst import from_openfst, to_openfst
 from wfst_asr.lattice.assembly import assemble, word_symbols
 from wfst_asr.lattice.base import AnyLattice, BaseLattice
 

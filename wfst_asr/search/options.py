@@ -12,15 +12,15 @@ MAX_LOOKAHEAD = 16
 class SearchOptions:
     """Beams are differences in cost, after acoustic costs have been scaled."""
 
-    beam: float = 10.0
+    beam: float = 11.0
     """Tokens this much worse than the frame's best are dropped. Wider is slower and surer."""
     lattice_beam: float = 5.0
     """The lattice holds the word sequences within this much of the best."""
-    max_active: int = 3000
+    max_active: int = 2000
     """The beam narrows to keep about this many tokens at most."""
     min_active: int = 200
     """The beam widens, up to fourfold, to keep about this many tokens at least."""
-    lookahead: int = 6
+    lookahead: int = 4
     """Beams also count the least that this many coming frames can cost a token. 0 turns it off."""
     acoustic_scale: float | None = None
     """The weight of acoustic costs against graph costs. By default, the model's own."""

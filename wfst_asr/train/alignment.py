@@ -7,7 +7,7 @@ import numpy as np
 from wfst_asr.acoustic.hmm import EXIT
 from wfst_asr.acoustic.model import Model
 from wfst_asr.arrays import offsets_of, row_numbers
-from wfst_asr.graph.fst import Fst
+from wfst_asr.fst.flat import Fst
 from wfst_asr.graph.packed import PackedFst
 from wfst_asr.search.forced import ALIGNMENT_SCALE, force_alignment
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from wfst_asr.acoustic.model import Model
 from wfst_asr.errors import WfstAsrError
-from wfst_asr.graph.fst import Fst
+from wfst_asr.fst.flat import Fst
 from wfst_asr.parallel import thread_map
 from wfst_asr.train.alignment import Alignment, viterbi_alignment
 from wfst_asr.train.statistics import Statistics

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from wfst_asr.errors import WfstAsrError
-from wfst_asr.graph.fst import Fst
-from wfst_asr.graph.fst_files import LabelledFst, format_fst, parse_fst
+from wfst_asr.fst.files import LabelledFst, format_fst, parse_fst
+from wfst_asr.fst.flat import Fst
 
 DELTA = 1 / 1024  # costs closer than this count as equal, here and in the kernels
 

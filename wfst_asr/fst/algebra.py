@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from wfst_asr._kernels import determinize, epsilons, minimize
-from wfst_asr.graph import openfst
-from wfst_asr.graph.fst import Fst
+from wfst_asr.fst import openfst
+from wfst_asr.fst.flat import Fst
 
 # Determinization is stopped once its subsets hold this many elements for each arc of its inputs.
 # An n-gram model needs about five.

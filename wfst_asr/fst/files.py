@@ -15,7 +15,7 @@ from wfst_asr import storage
 from wfst_asr._kernels.vector_fst import split_states
 from wfst_asr.data.text import open_bytes, read_lines, split_fields
 from wfst_asr.errors import FileError, StrPath
-from wfst_asr.graph.fst import ARC, Fst
+from wfst_asr.fst.flat import ARC, Fst
 
 FST_MAGIC = struct.pack("<i", 2125659606)
 _SYMBOLS_MAGIC = struct.pack("<i", 2125658996)

@@ -1,0 +1,1 @@
+"""Weighted transducers as such: arrays, files and operations, with nothing of speech."""
