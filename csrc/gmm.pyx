@@ -110,38 +110,52 @@ def score(
             start += frames
 
 
-def accumulate(
+def visit(
     const float[:, ::1] weights,
     const int32_t[::1] offsets,
     const float[:, ::1] features,
+    const int32_t[::1] frames,
     const int32_t[::1] pdfs,
+    const float[::1] gains,
     double[:, ::1] sums,
+    double[:, ::1] expected,
     int level,
 ):
-    """Add each frame's (x, x**2, 1) to the Gaussians of its pdf, shared out by posterior.
+    """The log-likelihood of each (frame, pdf) pair.
 
-    Returns the frames' total log-likelihood.
+    Each pair's gain is shared among the pdf's Gaussians by posterior. Unless they are None, a
+    Gaussian's row of `sums` gets its share of (x, x**2, 1), and the frame's row of `expected` gets
+    that share of the Gaussian's weights.
     """
     cdef const simd* vector = checked(level, weights, offsets, features)
     cdef int dimension = features.shape[1], length = weights.shape[1], d, first, rows, row
-    if pdfs.shape[0] != features.shape[0] or (sums.shape[0], sums.shape[1]) != (
-        offsets[offsets.shape[0] - 1], 2 * dimension + 1
+    cdef int width = 2 * dimension + 1
+    cdef bint gathers = sums is not None, expects = expected is not None
+    if (
+        not frames.shape[0] == pdfs.shape[0] == gains.shape[0]
+        or gathers and (sums.shape[0], sums.shape[1]) != (offsets[offsets.shape[0] - 1], width)
+        or expects and (expected.shape[0], expected.shape[1]) != (features.shape[0], width)
     ):
         raise ValueError("the statistics or the alignment have the wrong shape")
-    if pdfs.shape[0] and not 0 <= np.min(pdfs) <= np.max(pdfs) < offsets.shape[0] - 1:
-        raise ValueError("the alignment names a pdf that the model lacks")
+    cdef Py_ssize_t i, frame = -1
+    for i in range(frames.shape[0]):
+        if not (0 <= pdfs[i] < offsets.shape[0] - 1 and 0 <= frames[i] < features.shape[0]):
+            raise ValueError("the alignment names a pdf or a frame that does not exist")
     cdef float[::1] x = np.zeros(length, "f4"), shares = np.empty(np.diff(offsets).max(), "f4")
+    result = np.empty(frames.shape[0])
+    cdef double[::1] scores = result
     cdef float top, mass
-    cdef double total = 0
-    cdef Py_ssize_t frame
+    cdef double share
     x[2 * dimension] = 1
     with nogil:
-        for frame in range(features.shape[0]):
-            for d in range(dimension):
-                x[d] = features[frame, d]
-                x[dimension + d] = features[frame, d] * features[frame, d]
-            first = offsets[pdfs[frame]]
-            rows = offsets[pdfs[frame] + 1] - first
+        for i in range(frames.shape[0]):
+            if frames[i] != frame:
+                frame = frames[i]
+                for d in range(dimension):
+                    x[d] = features[frame, d]
+                    x[dimension + d] = features[frame, d] * features[frame, d]
+            first = offsets[pdfs[i]]
+            rows = offsets[pdfs[i] + 1] - first
             vector.dot_rows(&weights[first, 0], rows, length, &x[0], &shares[0])
             top, mass = shares[0], 0
             for row in range(1, rows):
@@ -149,10 +163,11 @@ def accumulate(
             for row in range(rows):  # shares below 2**-14 of the largest are not worth adding
                 shares[row] = exp2f(shares[row] - top) if shares[row] > top - 14 else 0
                 mass += shares[row]
-            for row in range(rows):
-                if shares[row]:
-                    vector.add_scaled(
-                        &sums[first + row, 0], shares[row] / mass, &x[0], 2 * dimension + 1
-                    )
-            total += top * log(2) + log(mass)
-    return total
+            for row in range(rows if gathers or expects else 0):
+                share = gains[i] * shares[row] / mass
+                if share and gathers:
+                    vector.add_scaled(&sums[first + row, 0], share, &x[0], width)
+                if share and expects:
+                    vector.add_scaled(&expected[frame, 0], share, &weights[first + row, 0], width)
+            scores[i] = top * log(2) + log(mass)
+    return result

@@ -38,6 +38,7 @@ cdef struct Run:
 
 cdef enum:
     NONE = -1
+    UNSPELLED = -2
     UNNAMED = LONG_QUEUE - 1  # a word whose label lies past the end of an unfinished path
 
 RUN = np.dtype([("transition", "<i4"), ("frames", "<i4")])
@@ -59,7 +60,7 @@ cdef class Aligner:
     cdef const RawLink[::1] links
     cdef const int32_t[::1] ended_phones, step_targets
     cdef const uint64_t[::1] step_keys, word_keys
-    cdef const float[::1] word_costs
+    cdef const float[:, ::1] word_costs
     cdef int32_t[::1] offsets, frames, lists, stamps
     cdef double[::1] remaining  # the least cost from each node to the end
     cdef double scale, limit
@@ -67,7 +68,7 @@ cdef class Aligner:
     cdef int32_t end, free_list, stamp, first_boundary
     cdef Queues queues
     cdef Vector partials, trail, here, arcs, frontier, ahead
-    cdef Vector boundary_frames, boundary_labels, boundary_costs, boundary_slots
+    cdef Vector boundary_frames, boundary_labels, boundary_entries, boundary_costs, boundary_slots
 
     cdef inline double cost_of(self, const Partial* partial) noexcept nogil:
         return (
@@ -76,15 +77,22 @@ cdef class Aligner:
             + self.scale * partial.acoustic_cost
         )
 
-    cdef int32_t boundary(self, int32_t node, int32_t labels, double cost) except -1 nogil:
+    cdef int32_t boundary(
+        self, int32_t node, int32_t labels, int32_t entry, double cost
+    ) except -1 nogil:
+        """`entry` is the speller's row for what ends here, on which the next cost depends."""
         cdef int32_t found
         cdef double* costs = <double*>self.boundary_costs.data
         for found in range(self.first_boundary, self.boundary_frames.size):
-            if self.boundary_labels.ints()[found] == labels:
+            if (
+                self.boundary_labels.ints()[found] == labels
+                and self.boundary_entries.ints()[found] == entry
+            ):
                 costs[found] = min(costs[found], cost)
                 return found
         self.boundary_frames.push_int(self.frames[node])
         self.boundary_labels.push_int(labels)
+        self.boundary_entries.push_int(entry)
         self.boundary_slots.push_int(NONE)
         (<double*>self.boundary_costs.push())[0] = cost
         return self.boundary_frames.size - 1
@@ -202,36 +210,47 @@ cdef class Aligner:
             if wanted == 0:
                 return 0
 
-    cdef inline float word_cost(self, int32_t spelling, int32_t word) noexcept nogil:
-        """What L charged for this word, spelled this way: infinite if it is not spelled so."""
+    cdef inline int32_t find_entry(self, int32_t spelling, int32_t word) noexcept nogil:
+        """The speller's row for this word, spelled this way, or UNSPELLED."""
         cdef uint64_t key = join(spelling, word)
         cdef Py_ssize_t place = lower_bound(self.word_keys, key)
         if self.word_keys[place] != key and word:
             key = join(spelling, 0xFFFFFFFFU)
             place = lower_bound(self.word_keys, key)
-        return self.word_costs[place] if self.word_keys[place] == key else INFINITY
+        return place if self.word_keys[place] == key else UNSPELLED
 
     cdef int add_arc(
-        self, const Partial* partial, int32_t node, int32_t word, float cost, int32_t labels
+        self, const Partial* partial, int32_t node, int32_t word, int32_t entry, int32_t labels
     ) except -1 nogil:
+        """`entry` is NONE for a word that was cut off, which L has not charged for."""
+        cdef int32_t before = self.boundary_entries.ints()[partial.origin]
+        cdef float cost = 0
         if node == self.end and not self.complete:
             labels = 0
-        if cost < INFINITY and not (node == self.end and labels):
-            (<WordArc*>self.arcs.push())[0] = WordArc(
-                partial.origin, self.boundary(node, labels, self.cost_of(partial)), word,
-                partial.acoustic_cost, partial.graph_cost - cost, cost, partial.run, 0,
-            )
+        if entry == UNSPELLED or (node == self.end and labels):
+            return 0
+        if entry != NONE and word:
+            cost = self.word_costs[entry, before != NONE and <uint32_t>self.word_keys[before] == 0]
+        elif entry != NONE:
+            cost = self.word_costs[entry if before == NONE else before, 2]
+        before = self.boundary(
+            node, labels, NONE if node == self.end else entry, self.cost_of(partial)
+        )
+        (<WordArc*>self.arcs.push())[0] = WordArc(
+            partial.origin, before, word,
+            partial.acoustic_cost, partial.graph_cost - cost, cost, partial.run, 0,
+        )
         return 0
 
     cdef int end_word(self, const Partial* partial, int32_t node) except -1 nogil:
         cdef int32_t word, spelling = partial.spelling, labels = partial.labels
         cdef Py_ssize_t before = self.arcs.size, i
         if partial.stage == BETWEEN_PHONES or partial.stage == AFTER_WORD:
-            self.add_arc(partial, node, 0, self.word_cost(spelling, 0), labels)
+            self.add_arc(partial, node, 0, self.find_entry(spelling, 0), labels)
             if labels > 0:
                 word = self.queues.head(labels)
                 self.add_arc(
-                    partial, node, word, self.word_cost(spelling, word), self.queues.tail(labels)
+                    partial, node, word, self.find_entry(spelling, word), self.queues.tail(labels)
                 )
             elif <int32_t>(
                 self.word_keys[lower_bound(self.word_keys, join(spelling, 1))] >> 32
@@ -242,13 +261,13 @@ cdef class Aligner:
                     self.add_arc(
                         partial, node,
                         0 if word == UNNAMED else word,
-                        0 if word == UNNAMED else self.word_cost(spelling, word),
+                        NONE if word == UNNAMED else self.find_entry(spelling, word),
                         -self.queues.append(-labels, word),
                     )
         if node == self.end and before == self.arcs.size:
             if not self.complete or partial.stage == BEFORE_WORD:  # cut off, or no frames at all
                 word = self.queues.head(max(labels, 0)) if partial.run != NONE else 0
-                self.add_arc(partial, node, word, 0, labels)
+                self.add_arc(partial, node, word, NONE, labels)
         return 0
 
     cdef int visit(self, int32_t node) except -1 nogil:
@@ -262,7 +281,7 @@ cdef class Aligner:
             for i in range(self.here.size):
                 self.end_word(<Partial*>self.here.data + i, node)
         if node == 0:
-            self.boundary(0, 0, 0)
+            self.boundary(0, 0, NONE, 0)
         for i in range(self.first_boundary, self.boundary_frames.size):
             (<Partial*>self.here.push())[0] = Partial(
                 0, 0, i, self.boundary_labels.ints()[i], 0, BEFORE_WORD, NONE, NONE
@@ -297,7 +316,7 @@ def align_words(
     self.trail, self.arcs = Vector("3i4"), Vector(WORD_ARC)
     self.frontier, self.ahead, self.boundary_frames = Vector("i4"), Vector("i4"), Vector("i4")
     self.boundary_labels, self.boundary_slots = Vector("i4"), Vector("i4")
-    self.boundary_costs = Vector("f8")
+    self.boundary_entries, self.boundary_costs = Vector("i4"), Vector("f8")
     with nogil:
         self.remaining[self.end] = 0
         for i in range(count):

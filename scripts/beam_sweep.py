@@ -12,10 +12,13 @@ KALDI_BEAMS = (7, 9, 11)  # and its default, 13, which has been measured already
 
 
 def seconds_to_reach(points: list[tuple[float, float]], target: float) -> float | None:
-    """Interpolated between the (seconds, WER) points that lie on either side of a WER."""
+    """Interpolated between the (seconds, WER) points that lie on either side of a WER.
+
+    If even the quickest setting is more accurate, its time counts.
+    """
     seconds, errors = np.array(sorted(points)).T
     errors = np.minimum.accumulate(errors)
-    if not errors[-1] <= target <= errors[0]:
+    if target < errors[-1]:
         return None
     reached = np.argmax(errors <= target) + 1
     return float(np.exp(np.interp(-target, -errors[:reached], np.log(seconds[:reached]))))

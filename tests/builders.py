@@ -183,3 +183,11 @@ def tone_corpus(rng, folder, size):
 def word_loop(words):
     """Any sequence of the words, as a text FST."""
     return "".join(f"0 0 {word} 2\n" for word in words) + "0\n"
+
+
+def draw_frames(rng, gmms, count):
+    """(frames, their pdfs), with every pdf equally likely."""
+    chosen = rng.choice(gmms.num_gaussians, count, p=gmms.weights / gmms.weights.sum(dtype="f8"))
+    noise = rng.normal(size=(count, gmms.dimension)) * np.sqrt(gmms.variances[chosen])
+    pdfs = np.searchsorted(gmms.offsets, chosen, "right") - 1
+    return (gmms.means[chosen] + noise).astype(np.float32), pdfs.astype(np.int32)

@@ -56,7 +56,7 @@ def tones(tmp_path_factory):
     tone_corpus(np.random.default_rng(0), folder / "train", 24)
     entries = {**TONE_WORDS, "zed": "z d"}
     written(folder / "lexicon.txt", "".join(f"{word} {entries[word]}\n" for word in entries))
-    train_model(folder / "train", folder / "lexicon.txt", jobs=1).save(folder / "model")
+    train_model(folder / "train", folder / "lexicon.txt", "tri", jobs=1).save(folder / "model")
     grammar = written(folder / "G.txt", word_loop(entries))
     build_graph(grammar, folder / "model").save(folder / "graph")
     return folder

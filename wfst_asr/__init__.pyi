@@ -1,6 +1,7 @@
 from .acoustic.calibration import Calibration as Calibration
 from .acoustic.model import Model as Model
 from .aligner import Aligner as Aligner
+from .cluster_decoding import decode_on_cluster as decode_on_cluster
 from .data.corpus import Problem as Problem
 from .data.corpus import read_corpus as read_corpus
 from .data.lexicon import Lexicon as Lexicon
@@ -45,6 +46,8 @@ from .recognizer import Recognizer as Recognizer
 from .scoring import score as score
 from .search.decoder import Decoder as Decoder
 from .search.options import SearchOptions as SearchOptions
+from .train.adaptation import adapt_model as adapt_model
+from .train.recipes import TrainOptions as TrainOptions
 from .train.recipes import train_model as train_model
 
 __version__: str

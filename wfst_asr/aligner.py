@@ -69,9 +69,7 @@ class Aligner:
             raw = force_alignment(fst, features, model.gmms.scorer.select(fst.pdfs))
             if raw is None:
                 raise SearchError("the audio cannot be aligned with its transcript")
-            parts = determinize_raw_lattice(
-                raw, symbols, speller, entries.no_silence_cost, scale, 0
-            )
+            parts = determinize_raw_lattice(raw, symbols, speller, entries.start_cost, scale, 0)
             lattice = Lattice(*parts, symbols, model.pipeline.frame_shift, scale, "the transcript")
             return Result(name, lattice, with_phones=True, forced=True)
 

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import threading
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -11,7 +12,7 @@ Item = TypeVar("Item")
 def progress(items: Iterable[Item], description: str, total: int) -> Iterable[Item]:
     if total < 2 or not logging.getLogger("wfst_asr").isEnabledFor(logging.INFO):
         return items
-    if not sys.stderr.isatty():
+    if not sys.stderr.isatty() or threading.current_thread() is not threading.main_thread():
         return items
     from tqdm import tqdm  # a short run cannot spare the time that this import takes
 

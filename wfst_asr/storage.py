@@ -20,7 +20,7 @@ from numpy.typing import DTypeLike
 from wfst_asr.errors import FileError, StrPath
 
 # The format version of each kind of file.
-VERSIONS = {"model": 1, "graph": 1, "lm": 1, "lattices": 1}
+VERSIONS = {"model": 1, "graph": 1, "lm": 1, "lattices": 1, "work": 1}
 
 _SIGNATURE = b"wfst-asr "
 _ALIGNMENT = 64
@@ -50,8 +50,11 @@ def check_destination(path: StrPath, kind: str | None = None) -> None:
 
 
 @contextmanager
-def replacing(path: StrPath, kind: str | None = None) -> Iterator[BinaryIO]:
-    """Write under a temporary name, and take the place of ``path`` only once complete."""
+def replacing(path: StrPath, kind: str | None = None, durable: bool = True) -> Iterator[BinaryIO]:
+    """Write under a temporary name, and take the place of ``path`` only once complete.
+
+    Unless it is ``durable``, a power cut may damage it: that suits a cache.
+    """
     check_destination(path, kind)
     if Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir()):
         with Path(path).open("wb") as device:  # a pipe or /dev/null is written to, not replaced
@@ -67,8 +70,9 @@ def replacing(path: StrPath, kind: str | None = None) -> Iterator[BinaryIO]:
     try:
         with file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         if target.is_dir():
             target.rmdir()
         temporary.replace(target)
@@ -113,8 +117,8 @@ class Writer:
 
 
 @contextmanager
-def writing(path: StrPath, kind: str) -> Iterator[Writer]:
-    with replacing(path, kind) as file:
+def writing(path: StrPath, kind: str, durable: bool = True) -> Iterator[Writer]:
+    with replacing(path, kind, durable) as file:
         writer = Writer(file, kind)
         yield writer
         writer._finish()

@@ -7,7 +7,7 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 
 from wfst_asr import OptionError
-from wfst_asr.acoustic.gmm import INSTRUCTION_SETS, supported_instruction_sets
+from wfst_asr.acoustic.gmm import INSTRUCTION_SETS, Occupancy, supported_instruction_sets
 
 
 @pytest.fixture(params=INSTRUCTION_SETS)
@@ -69,7 +69,7 @@ def test_statistics_share_each_frame_by_posterior(rng, dimension):
     own = np.where(np.repeat([0, 1, 2], [1, 7, 4]) == pdfs[:, None], 0, -np.inf)
     own = own + densities(gmms, features)
     sums = np.zeros((12, 2 * dimension + 1))
-    total = gmms.scorer.accumulate(features, pdfs, sums)
+    total = gmms.scorer.accumulate(features, Occupancy.of_path(pdfs), sums)
     expected = softmax(own, axis=1).T @ np.column_stack([features, features**2, np.ones(90)])
     np.testing.assert_allclose(sums, expected, atol=5e-3)
     assert total == pytest.approx(logsumexp(own, axis=1).sum(), abs=0.02)

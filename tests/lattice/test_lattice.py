@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from itertools import pairwise
 
 import kenlm
@@ -21,7 +22,9 @@ from oracles import (
 )
 
 from wfst_asr import Decoder, NgramModel, OptionError, SearchOptions
+from wfst_asr.acoustic.habits import Habit, Habits, habit_key
 from wfst_asr.acoustic.hmm import EXIT
+from wfst_asr.data.lexicon import Pronunciation
 from wfst_asr.fst.openfst import to_openfst
 from wfst_asr.search.reference import reference_decode
 
@@ -99,6 +102,36 @@ def test_words_keep_their_times_when_their_labels_are_far_away(tmp_path, seed, c
     lm = written(tmp_path / "G.txt", grammar)
     task = Task(lm, random_model(rng, *context), random_lexicon(rng, seed % 2))
     assert_holds_what_brute_force_finds(task, task.random_scores(rng, 40), 7.0)
+
+
+@pytest.mark.parametrize("context", [(1, 0), (3, 1)], ids=str)
+@pytest.mark.parametrize("seed", range(4))
+def test_learned_pauses_are_charged_by_l_and_kept_out_of_the_lm_cost(tmp_path, seed, context):
+    rng = np.random.default_rng(seed)
+    task = random_task(rng, tmp_path, context, silence_probability=None)
+    entries = [*task.lexicon.entries, Pronunciation("<unk>", ("SPN",))]
+    table = {habit_key(entry): Habit(*rng.uniform(0.1, 0.9, 4)) for entry in entries}
+    task.model = replace(task.model, habits=Habits(0.3, 0.7, table))
+    lattice = decode(task, task.random_scores(rng, 30), 5.0)
+    transitions = task.model.transitions
+    for hypothesis in lattice.nbest(30, phones=True):
+        words = [task.graph.words.index(word.text) for word in hypothesis.words]
+        assert hypothesis.lm_cost == pytest.approx(grammar_cost(task.parts.G, words), abs=SLACK)
+    path = lattice.arcs[lattice.best_arcs(lattice.costs())]
+    price, pause, paused = 0, 0.7, False
+    for index in lattice.best_arcs(lattice.costs()):
+        arc, said = lattice.arcs[index], lattice.hypothesis(np.array([index]), phones=True)
+        for transition, frames in lattice.runs[arc["first_run"] :][: arc["num_runs"]].tolist():
+            price += transitions.choice_costs[transition] + transitions.leaving_costs[transition]
+            price += (frames - 1) * transitions.loop_costs[transition]
+        if arc["word"]:
+            habit = table[f"{said.text}\t{' '.join(phone.text for phone in said.phones)}"]
+            price += habit.cost + (habit.after_silence if paused else habit.after_word)
+            price -= math.log(pause if paused else 1 - pause)
+            pause = habit.pause
+        paused = not arc["word"]
+    price -= math.log(pause if paused else 1 - pause)
+    assert path["lexical_cost"].sum() == pytest.approx(price, abs=1e-3)
 
 
 def test_a_lattice_beam_of_zero_leaves_the_best_path(tmp_path):

@@ -11,21 +11,35 @@ from wfst_asr import (
     Model,
     Recognizer,
     WfstAsrError,
+    adapt_model,
     build_graph,
     train_model,
 )
+from wfst_asr.data.letters import spell
 
 LEXICON = Lexicon.from_dict(TONE_WORDS)
 
 
-@pytest.mark.parametrize("recipe", ["mono", "tri"])
-def test_a_trained_model_hears_new_speech_at_the_right_times(tones, recipe):
-    model = train_model(tones / "train", LEXICON, recipe, jobs=1)
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"recipe": recipe} for recipe in ("mono", "tri", "lda", "sat", "mmi")),
+        {"recipe": "tri", "context": 2, "plp": True, "baum_welch": True},
+        {"recipe": "tri", "context": 5, "pitch": True, "soft_tying": True},
+        {"telephone": True, "vtln": True},
+        {"recipe": "tri", "lexicon": None, "word_probabilities": True},
+    ],
+    ids=str,
+)
+def test_a_trained_model_hears_new_speech_at_the_right_times(tones, tmp_path, options):
+    train_model(tones / "train", **{"lexicon": LEXICON, **options}, jobs=1, out=tmp_path / "model")
+    model = Model.load(tmp_path / "model")
+    width = 1 if options.get("recipe") == "mono" else options.get("context", 3)
     recognizer, rng = (
         Recognizer(build_graph(tones / "G.txt", model), model),
         np.random.default_rng(9),
     )
-    assert (model.pipeline.sample_rate, model.tree.width) == (8000, 1 if recipe == "mono" else 3)
+    assert (model.pipeline.sample_rate, model.tree.width) == (8000, width)
     for _ in range(5):
         words = rng.choice(list(TONE_WORDS), 4).tolist()
         samples, times = tone_speech(rng, words)
@@ -35,8 +49,44 @@ def test_a_trained_model_hears_new_speech_at_the_right_times(tones, recipe):
         np.testing.assert_allclose([word[1:3] for word in result.words], times, atol=0.1)
 
 
+def test_without_a_lexicon_new_words_are_spelled_out_of_known_letters(tones, tmp_path, caplog):
+    model = train_model(tones / "train", recipe="mono", jobs=1)
+    graph = build_graph(written(tmp_path / "G.txt", "0 1 D'abbad\n0 1 zebra\n0 1 42\n1\n"), model)
+    assert graph.words[1:] == ["D'abbad"] and "zebra 42" in caplog.text
+    assert model.phones.names == ["SIL", "SPN", "a", "b", "c", "d"]
+
+
+@pytest.mark.parametrize(
+    ("word", "letters"),
+    [
+        ("Straße", "strasse"),
+        ("cafe\u0301's", "cafés"),
+        ("नमस्ते", "नमस्ते"),
+        ("한", "\u1112\u1161\u11ab"),
+    ],
+)
+def test_words_are_spelled_in_any_script(word, letters):
+    assert spell(word) == tuple(letters)
+
+
+@pytest.mark.parametrize("method", ["mllr", "map", "both"])
+def test_adapting_to_another_voice_raises_its_likelihood_and_keeps_the_graph(
+    tones, tmp_path, method
+):
+    folder = tmp_path / "fast"
+    for name in tone_corpus(np.random.default_rng(3), folder, 8):
+        (path,) = folder.rglob(f"{name}.wav")
+        soundfile.write(path, soundfile.read(path)[0], int(1.06 * TONE_RATE))
+    adapt_model(folder, tones / "model", method=method).save(tmp_path / "model")
+    before, after = (
+        sum(r.best.acoustic_cost for r in Recognizer(tones / "graph", model).decode_all(folder))
+        for model in (tones / "model", tmp_path / "model")
+    )
+    assert after < before
+
+
 def test_the_model_is_the_same_for_any_number_of_jobs(tones, tmp_path):
-    train_model(tones / "train", tones / "lexicon.txt", jobs=3).save(tmp_path / "model")
+    train_model(tones / "train", tones / "lexicon.txt", "tri", jobs=3).save(tmp_path / "model")
     assert (tmp_path / "model").read_bytes() == (tones / "model").read_bytes()
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from wfst_asr.acoustic.gmm import Gmms
+from wfst_asr.acoustic.gmm import Gmms, Occupancy
 from wfst_asr.acoustic.hmm import EXIT, Transitions
 from wfst_asr.acoustic.tree import Tree
 from wfst_asr.train.update import broad_gmms, split_gaussians, update_gmms, update_transitions
@@ -9,7 +9,7 @@ from wfst_asr.train.update import broad_gmms, split_gaussians, update_gmms, upda
 
 def reestimated(gmms, features, pdfs):
     sums = np.zeros((gmms.num_gaussians, 2 * gmms.dimension + 1))
-    gmms.scorer.accumulate(np.float32(features), np.int32(pdfs), sums)
+    gmms.scorer.accumulate(np.float32(features), Occupancy.of_path(np.int32(pdfs)), sums)
     return update_gmms(gmms, sums)
 
 

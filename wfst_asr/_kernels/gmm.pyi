@@ -6,11 +6,14 @@ def is_supported(level: int) -> bool: ...
 def score(
     weights: np.ndarray, offsets: np.ndarray, features: np.ndarray, out: np.ndarray, level: int
 ) -> None: ...
-def accumulate(
+def visit(
     weights: np.ndarray,
     offsets: np.ndarray,
     features: np.ndarray,
+    frames: np.ndarray,
     pdfs: np.ndarray,
-    sums: np.ndarray,
+    gains: np.ndarray,
+    sums: np.ndarray | None,
+    expected: np.ndarray | None,
     level: int,
-) -> float: ...
+) -> np.ndarray: ...

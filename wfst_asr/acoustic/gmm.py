@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -28,6 +28,31 @@ def _vector_level() -> int:
     return INSTRUCTION_SETS.index(name)
 
 
+class Occupancy(NamedTuple):
+    """How much of each frame belongs to each pdf, as a list of pairs in order of frame."""
+
+    frames: np.ndarray
+    pdfs: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of_path(cls, pdfs: np.ndarray) -> Self:
+        """Each frame wholly in one pdf."""
+        return cls(np.arange(len(pdfs), dtype=np.int32), pdfs, np.ones(len(pdfs), np.float32))
+
+    @classmethod
+    def of_pairs(cls, frames: np.ndarray, pdfs: np.ndarray) -> tuple[Self, np.ndarray]:
+        """The distinct pairs, and each given pair's place among them."""
+        keys, places = np.unique(frames.astype(np.int64) << 32 | pdfs, return_inverse=True)
+        frames, pdfs = (keys >> 32).astype(np.int32), keys.astype(np.int32)
+        return cls(frames, pdfs, np.ones(len(keys), np.float32)), places
+
+    def weighted(self, weights: np.ndarray, least: float = 1e-3) -> "Occupancy":
+        """With these weights, less the pairs that then hardly count."""
+        kept = weights >= least
+        return Occupancy(self.frames[kept], self.pdfs[kept], weights[kept].astype(np.float32))
+
+
 class GmmScorer:
     """Turns feature vectors into log-likelihoods, with one column for each pdf."""
 
@@ -48,12 +73,37 @@ class GmmScorer:
         chosen = np.pad(ranges(self._offsets[pdfs], sizes), (0, kernel.ROW_PADDING))
         return GmmScorer(self._rows[chosen], offsets_of(sizes))
 
-    def accumulate(self, features: np.ndarray, pdfs: np.ndarray, sums: np.ndarray) -> float:
-        """Add aligned frames to each Gaussian's (sum, sum of squares, count) row.
+    def _visit(
+        self,
+        features: np.ndarray,
+        occupancy: Occupancy,
+        sums: np.ndarray | None = None,
+        expected: np.ndarray | None = None,
+    ) -> np.ndarray:
+        features = np.ascontiguousarray(features, np.float32)
+        return kernel.visit(
+            self._rows, self._offsets, features, *occupancy, sums, expected, self._level
+        )
+
+    def pairs(self, features: np.ndarray, occupancy: Occupancy) -> np.ndarray:
+        """The log-likelihoods of these frames under these pdfs alone."""
+        return self._visit(features, occupancy)
+
+    def accumulate(self, features: np.ndarray, occupancy: Occupancy, sums: np.ndarray) -> float:
+        """Add frames to each Gaussian's (sum, sum of squares, count) row.
 
         Returns their total log-likelihood.
         """
-        return kernel.accumulate(self._rows, self._offsets, features, pdfs, sums, self._level)
+        return float((self._visit(features, occupancy, sums) * occupancy.weights).sum())
+
+    def expectations(
+        self, features: np.ndarray, occupancy: Occupancy, sums: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each frame, mean / variance and 1 / variance, summed by posterior."""
+        size = features.shape[1]
+        expected = np.zeros((len(features), 2 * size + 1))
+        self._visit(features, occupancy, sums, expected)
+        return np.log(2) * expected[:, :size], -2 * np.log(2) * expected[:, size:-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +114,10 @@ class Gmms:
     weights: np.ndarray
     means: np.ndarray
     variances: np.ndarray
+
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray, ...]]:
+        """A worker makes its own scorer, for its own processor."""
+        return Gmms, (self.offsets, self.weights, self.means, self.variances)
 
     @property
     def num_pdfs(self) -> int:
@@ -76,6 +130,10 @@ class Gmms:
     @property
     def dimension(self) -> int:
         return self.means.shape[1]
+
+    def empty_sums(self) -> np.ndarray:
+        """A row for each Gaussian's sums, sums of squares, and count."""
+        return np.zeros((self.num_gaussians, 2 * self.dimension + 1))
 
     @cached_property
     def scorer(self) -> GmmScorer:

@@ -12,6 +12,7 @@ import numpy as np
 from wfst_asr import storage
 from wfst_asr.acoustic.calibration import Calibration
 from wfst_asr.acoustic.gmm import Gmms
+from wfst_asr.acoustic.habits import Habits
 from wfst_asr.acoustic.hmm import EXIT, MAX_STATES, Transitions
 from wfst_asr.acoustic.phones import PhoneSet
 from wfst_asr.acoustic.tree import Tree
@@ -44,6 +45,10 @@ class Model:
     """The cost of each word, which lattices take as their default."""
     calibration: Calibration = field(default_factory=Calibration)
     """How lattices turn posteriors into confidences."""
+    habits: Habits = field(default_factory=Habits)
+    """How likely each pronunciation is, and a pause after it."""
+    warps: np.ndarray | None = None
+    """If given, a speaker's transform is the best of these, one for each vocal tract length."""
 
     @property
     def lexicon(self) -> Lexicon:
@@ -75,6 +80,9 @@ class Model:
             self.tree.write(writer)
             self.gmms.write(writer, "gmms")
             self.transitions.write(writer)
+            self.habits.write(writer)
+            if self.warps is not None:
+                writer.add("warps", self.warps.astype("<f4"))
             if self.adapted_gmms:
                 self.adapted_gmms.write(writer, "adapted_gmms")
             writer.add_strings(
@@ -114,6 +122,8 @@ class Model:
                 Gmms.read(reader, "adapted_gmms") if "adapted_gmms/means" in reader else None,
                 word_penalty=float(reader.meta.get("word_penalty", 0)),
                 calibration=Calibration.from_stored(reader.meta.get("calibration")),
+                habits=Habits.read(reader),
+                warps=reader.array("warps", "<f4", 3) if "warps" in reader else None,
             )
             self.check()
         return self
@@ -131,6 +141,11 @@ class Model:
                 gmms.num_pdfs == self.tree.num_pdfs,
                 f"it has {gmms.num_pdfs} pdfs and its tree {self.tree.num_pdfs}",
             )
+        size = self.pipeline.dimension
+        storage.require(
+            self.warps is None or (self.warps.shape[1:] == (size, size) and len(self.warps)),
+            "its warps do not fit its features",
+        )
         storage.require(
             len(self.tree.roots) == self.phones.num_marked
             and {self.phones.silence, self.phones.unknown} <= set(range(len(self.phones.names)))

@@ -54,15 +54,17 @@ class PhoneSet:
     """The phone that may come between words."""
     unknown: int
     """The phone that pronounces the unknown word."""
+    are_letters: bool = False
+    """Whether words are pronounced as they are spelled, so that none needs a lexicon entry."""
 
     @classmethod
-    def around(cls, phones: Sequence[str]) -> Self:
+    def around(cls, phones: Sequence[str], are_letters: bool = False) -> Self:
         """A lexicon's phones, with SIL and SPN added unless it has them in some letter case."""
         special = [
             next((phone for phone in phones if phone.upper() == name), name)
             for name in ("SIL", "SPN")
         ]
-        return cls(special + [phone for phone in phones if phone not in special], 0, 1)
+        return cls(special + [phone for phone in phones if phone not in special], 0, 1, are_letters)
 
     @property
     def num_marked(self) -> int:

@@ -13,6 +13,7 @@ from wfst_asr.errors import OptionError, WfstAsrError
 
 COMMANDS = {
     "train": "train an acoustic model on transcribed speech",
+    "adapt": "adapt a model to a speaker or a domain",
     "graph": "build a decoding graph from a language model",
     "decode": "transcribe audio",
     "rescore": "give lattices another language model, and transcribe from them",

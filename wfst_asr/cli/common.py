@@ -31,6 +31,12 @@ def add_jobs(parser: ArgumentParser) -> None:
     parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: one a core)")
 
 
+def add_scheduler(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="work on this Dask cluster, in place of threads"
+    )
+
+
 def add_allow_commands(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--allow-commands", action="store_true", help="run the shell commands in a wav.scp"

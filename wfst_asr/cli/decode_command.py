@@ -21,6 +21,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--graph", required=True, help="made by `wfst-asr graph`")
     common.add_outputs(parser)
     common.add_jobs(parser)
+    common.add_scheduler(parser)
+    parser.add_argument(
+        "--no-adapt", action="store_true", help="decode in one pass with a speaker-adaptive model"
+    )
     for name, (kind, letter, meaning) in _SEARCH_FLAGS.items():
         default = getattr(SearchOptions, name)
         parser.add_argument(
@@ -35,9 +39,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     settings = {name: getattr(options, name) for name in _SEARCH_FLAGS}
+    settings["adapt"] = not options.no_adapt
     recognizer = Recognizer(options.graph, options.model, **settings)
     corpus = read_inputs(options.inputs, allow_commands=options.allow_commands)
     common.protect([options.out, options.lattices], {u.path for u in corpus.utterances})
-    results = recognizer.decode_all(corpus, options.jobs)
+    if options.scheduler:
+        from wfst_asr.cluster_decoding import decode_on_cluster
+
+        results = decode_on_cluster(
+            options.scheduler, corpus, options.graph, options.model, **settings
+        )
+    else:
+        results = recognizer.decode_all(corpus, options.jobs)
     total = len(corpus.utterances) + len(corpus.problems)
     return common.write_results(options, results, total, "decoding")

@@ -2,8 +2,6 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from itertools import chain
 
-import numpy as np
-
 from wfst_asr.acoustic.model import Model
 from wfst_asr.cli import common
 from wfst_asr.features.batch import FeatureBatch
@@ -24,8 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     pipeline = Model.load(options.model).pipeline
     if options.raw:
-        unchanged = np.eye(pipeline.mfcc.num_ceps, pipeline.mfcc.num_ceps + 1, dtype=np.float32)
-        pipeline = replace(pipeline, projection=unchanged, left_context=0, normalize_means=False)
+        pipeline = replace(pipeline.spliced(0), normalize_means=False)
     corpus = read_inputs(options.inputs, allow_commands=options.allow_commands)
     written = {options.out, options.out.removesuffix(".scp") + ".ark"}
     common.protect(written, [*options.inputs, *{each.path for each in corpus.utterances}])

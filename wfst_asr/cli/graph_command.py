@@ -19,9 +19,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--silence-probability",
         type=float,
-        default=0.5,
         metavar="P",
-        help="of a pause between two words (default: %(default)s)",
+        help="of a pause after any word (default: those that the model learned, or 0.5)",
     )
     parser.add_argument(
         "--engine",

@@ -1,33 +1,64 @@
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from dataclasses import fields
+from pathlib import Path
 
 from wfst_asr import storage
 from wfst_asr.cli import common
 from wfst_asr.data.corpus import read_corpus
-from wfst_asr.train.recipes import RECIPES, train_model
+from wfst_asr.train.recipes import RECIPES, TrainOptions, train_model
+
+_SWITCHES = {
+    "--telephone": "use only 300 to 3400 Hz, at 8 kHz",
+    "--plp": "perceptual linear prediction in place of MFCC",
+    "--pitch": "add pitch features, for a tone language",
+    "--vtln": "adapt to speakers by vocal tract length alone, in place of fMLLR",
+    "--baum-welch": "end with passes that sum over all alignments",
+    "--soft-tying": "let each state borrow the Gaussians of similar ones",
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("corpus", nargs="+", metavar="CORPUS", help=common.CORPUS_HELP)
-    parser.add_argument("--lexicon", required=True, metavar="FILE", help="the pronunciations")
+    parser.add_argument(
+        "--lexicon", metavar="FILE", help="default: words sound as they are spelled"
+    )
     parser.add_argument("--out", required=True, metavar="MODEL", help="the file to write")
-    parser.add_argument("--recipe", choices=RECIPES, default="tri", help="default: %(default)s")
+    parser.add_argument(
+        "--recipe", choices=RECIPES, default=TrainOptions.recipe, help="default: %(default)s"
+    )
     parser.add_argument(
         "--sample-rate", type=int, metavar="HZ", help="default: the corpus's, up to 16000"
     )
+    parser.add_argument(
+        "--context", type=int, default=3, metavar="N", help="phones in a context (default: 3)"
+    )
+    for flag, meaning in _SWITCHES.items():
+        parser.add_argument(flag, action="store_true", help=meaning)
+    parser.add_argument(
+        "--word-probabilities",
+        action=BooleanOptionalAction,
+        help="learn pronunciation and silence probabilities (default: from the lda recipe on)",
+    )
+    parser.add_argument(
+        "--work", metavar="DIR", help="for features and checkpoints (default: MODEL.work)"
+    )
     common.add_jobs(parser)
+    common.add_scheduler(parser)
     common.add_allow_commands(parser)
 
 
 def run(options: Namespace) -> None:
     storage.check_destination(options.out, "model")
-    corpus = read_corpus(options.corpus, transcripts=True, allow_commands=options.allow_commands)
     model = train_model(
-        corpus, options.lexicon, options.recipe, sample_rate=options.sample_rate, jobs=options.jobs
+        read_corpus(options.corpus, transcripts=True, allow_commands=options.allow_commands),
+        options.lexicon,
+        out=options.out,
+        work=options.work or f"{Path(options.out)}.work",
+        jobs=options.jobs,
+        scheduler=options.scheduler,
+        **{field.name: getattr(options, field.name) for field in fields(TrainOptions)},
     )
-    model.save(options.out)
+    gmms = model.adapted_gmms or model.gmms
     common.log.info(
-        "wrote %s: %d pdfs, %d Gaussians",
-        options.out,
-        model.gmms.num_pdfs,
-        model.gmms.num_gaussians,
+        "wrote %s: %d pdfs, %d Gaussians", options.out, gmms.num_pdfs, gmms.num_gaussians
     )

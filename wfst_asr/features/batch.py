@@ -41,6 +41,7 @@ class FeatureBatch:
         self.pipeline = pipeline
         self.utterances: list[Utterance] = []
         self.problems: list[Problem] = []
+        self.lengths: list[int] = []
         self._jobs = jobs
         self.statistics: dict[str, np.ndarray] = {}
         self._kept: list[Cepstra] = []
@@ -52,6 +53,7 @@ class FeatureBatch:
                 continue
             cepstra, statistics = outcome
             self.utterances.append(utterance)
+            self.lengths.append(len(cepstra.values))
             speaker = utterance.speaker
             self.statistics[speaker] = self.statistics.get(speaker, 0) + statistics
             size += cepstra.values.nbytes
@@ -62,7 +64,7 @@ class FeatureBatch:
         pipeline = self.pipeline
         if not isinstance(utterance, StoredFeatures):
             return pipeline.cepstra(utterance.read(pipeline.sample_rate))
-        matrix, widths = utterance.matrix(), (pipeline.mfcc.num_ceps, pipeline.dimension)
+        matrix, widths = utterance.matrix(), (pipeline.mfcc.width, pipeline.dimension)
         if not len(matrix):
             matrix = np.zeros((0, widths[0]))
         if matrix.shape[1] not in widths:
@@ -76,7 +78,7 @@ class FeatureBatch:
         return Cepstra(np.array(matrix, np.float32, order="C"), np.ones(len(matrix), bool))
 
     def _is_finished(self, cepstra: Cepstra) -> bool:
-        return cepstra.values.shape[1] != self.pipeline.mfcc.num_ceps
+        return cepstra.values.shape[1] != self.pipeline.mfcc.width
 
     def _measure(self, utterance: Utterance) -> tuple[Cepstra, np.ndarray] | Problem:
         try:
@@ -105,9 +107,13 @@ class FeatureBatch:
     def __len__(self) -> int:
         return len(self.utterances)
 
+    def cepstra(self, index: int) -> Cepstra:
+        return (
+            self._kept[index] if index < len(self._kept) else self._cepstra(self.utterances[index])
+        )
+
     def __getitem__(self, index: int) -> np.ndarray:
-        utterance = self.utterances[index]
-        cepstra = self._kept[index] if index < len(self._kept) else self._cepstra(utterance)
+        utterance, cepstra = self.utterances[index], self.cepstra(index)
         if self._is_finished(cepstra):
             return cepstra.values
         return self.pipeline.features(cepstra, self.statistics[utterance.speaker])

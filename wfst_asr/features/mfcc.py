@@ -1,4 +1,4 @@
-"""Mel-frequency cepstral coefficients, as Kaldi defines them."""
+"""Mel-frequency cepstra, directly or by perceptual linear prediction, as Kaldi defines them."""
 
 import math
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ import numpy as np
 
 from wfst_asr._kernels.frames import apply_filters, cut_frames
 from wfst_asr.errors import OptionError
+from wfst_asr.features.pitch import PITCH_VALUES, pitch_features
+from wfst_asr.features.plp import equal_loudness, plp_cepstra
 
 _WINDOWS = {
     "povey": lambda length: np.hanning(length) ** 0.85,
@@ -45,6 +47,12 @@ class MfccOptions:
     """Use only whole frames. Otherwise the signal is mirrored at its ends."""
     dither: float = 0.0
     """The standard deviation of added noise, on the 16-bit scale. It is the same in every run."""
+    plp: bool = False
+    """Take the cepstra of an all-pole model of the loudness in each band."""
+    pitch: bool = False
+    """Add three values a frame: voicing, log pitch and its slope."""
+    warp: float = 1.0
+    """Frequencies are divided by this, as a longer or shorter vocal tract would move them."""
 
     def __post_init__(self) -> None:
         if self.window not in _WINDOWS:
@@ -52,6 +60,8 @@ class MfccOptions:
         for name, value in vars(self).items():
             if isinstance(value, float) and not math.isfinite(value):
                 raise OptionError(f"{name} must be a finite number, not {value}")
+        if not 0.5 <= self.warp <= 2:
+            raise OptionError(f"the warp must be from 0.5 to 2, not {self.warp}")
         if self.sample_rate < 1:
             raise OptionError(f"the sample rate must be above 0, not {self.sample_rate}")
         if not (1 <= self.shift_samples <= 65536 and 2 <= self.window_samples <= 65536):
@@ -65,6 +75,11 @@ class MfccOptions:
                 f"the band {self.low_freq:g} to {self.top_freq:g} Hz does not fit "
                 f"a sample rate of {self.sample_rate} Hz"
             )
+
+    @property
+    def width(self) -> int:
+        """The number of values in a frame."""
+        return self.num_ceps + PITCH_VALUES * self.pitch
 
     @property
     def window_samples(self) -> int:
@@ -90,6 +105,15 @@ def _mel(frequency: np.ndarray | float) -> np.ndarray:
     return 1127 * np.log1p(np.asarray(frequency) / 700)
 
 
+def _warped(frequencies: np.ndarray, options: MfccOptions) -> np.ndarray:
+    """Scaled, but for the top of the band, which bends so that the band keeps its upper edge."""
+    if options.warp == 1:
+        return frequencies
+    top = options.top_freq
+    knee = 0.85 * top * min(1, options.warp)
+    return np.interp(frequencies, (0, knee, top), (0, knee / options.warp, top), right=2 * top)
+
+
 class _Tables:
     def __init__(self, options: MfccOptions) -> None:
         length, bands = options.window_samples, options.num_mel_bins
@@ -98,7 +122,8 @@ class _Tables:
         self.mean_weights = np.full(length, options.remove_dc_offset / length, np.float32)
 
         edges = np.linspace(_mel(options.low_freq), _mel(options.top_freq), bands + 2)
-        mels = _mel(np.fft.rfftfreq(self.fft_size, 1 / options.sample_rate))
+        mels = _mel(_warped(np.fft.rfftfreq(self.fft_size, 1 / options.sample_rate), options))
+        self.loudness = equal_loudness(700 * np.expm1(edges[1:-1] / 1127))
         triangles = 1 - np.abs(mels - edges[1:-1, None]) / (edges[1] - edges[0])
         self.filters = (self.fft_size**2 * np.maximum(triangles, 0)).astype(np.float32)
         self.starts = (self.filters > 0).argmax(axis=1).astype(np.int32)
@@ -107,9 +132,9 @@ class _Tables:
         orders = np.arange(options.num_ceps)
         cosines = np.cos(np.pi / bands * np.outer(np.arange(bands) + 0.5, orders))
         cosines *= np.sqrt(np.where(orders, 2, 1) / bands)
-        if lifter := options.cepstral_lifter:
-            cosines *= 1 + lifter / 2 * np.sin(np.pi * orders / lifter)
-        self.cosines = cosines.astype(np.float32)
+        lifter = options.cepstral_lifter
+        self.lifter = 1 + lifter / 2 * np.sin(np.pi * orders / (lifter or 1))
+        self.cosines = (cosines * self.lifter).astype(np.float32)
 
 
 _tables = cache(_Tables)
@@ -157,8 +182,16 @@ def compute_mfcc(samples: np.ndarray, options: MfccOptions) -> Cepstra:
         # Only with a scale factor does numpy keep to single precision, which is five times faster.
         spectra = np.fft.rfft(block, norm="forward").view(np.float32)
         apply_filters(spectra, tables.filters, tables.starts, tables.stops, powers[part])
-    values = np.log(np.maximum(powers, _TINY)) @ tables.cosines
+    powers = np.maximum(powers, _TINY)
+    if options.plp:
+        values = plp_cepstra(powers * tables.loudness, options.num_ceps) * tables.lifter
+        values = values.astype(np.float32)
+    else:
+        values = np.log(powers) @ tables.cosines
     if options.use_energy:
         values[:, 0] = np.log(np.maximum(energies, max(options.energy_floor, _TINY)))
+    if options.pitch:
+        centers = options.window_samples / 2 + shift * np.arange(count)
+        values = np.hstack([values, pitch_features(samples, options.sample_rate, centers)])
     dither_energy = options.window_samples * math.pow(options.dither, 2)
     return Cepstra(values, energies > 1.5 * dither_energy + 1e-3)

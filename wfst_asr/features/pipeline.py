@@ -1,6 +1,6 @@
 """A model's whole front end: cepstra, normalisation by speaker, then a projection over time."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -38,7 +38,18 @@ class FeaturePipeline:
 
     @classmethod
     def with_deltas(cls, mfcc: MfccOptions) -> Self:
-        return cls(mfcc, delta_projection(mfcc.num_ceps), left_context=4)
+        return cls(mfcc, delta_projection(mfcc.width), left_context=4)
+
+    def spliced(self, context: int) -> Self:
+        """With a window of ``context`` frames a side as its features, unprojected."""
+        size = (2 * context + 1) * self.mfcc.width
+        identity = np.eye(size, size + 1, dtype=np.float32)
+        return replace(self, projection=identity, left_context=context)
+
+    def followed_by(self, transform: np.ndarray) -> Self:
+        """With its features mapped through a matrix whose last column is an offset."""
+        extended = np.vstack([self.projection, np.eye(self.projection.shape[1])[-1]])
+        return replace(self, projection=(transform @ extended).astype(np.float32))
 
     @property
     def dimension(self) -> int:
@@ -54,7 +65,7 @@ class FeaturePipeline:
 
     @property
     def context_width(self) -> int:
-        return (self.projection.shape[1] - 1) // self.mfcc.num_ceps
+        return (self.projection.shape[1] - 1) // self.mfcc.width
 
     def cepstra(self, samples: np.ndarray) -> Cepstra:
         return compute_mfcc(samples, self.mfcc)
@@ -103,9 +114,9 @@ class FeaturePipeline:
             **settings,
         )
         storage.require(
-            self.projection.shape[1] == self.context_width * self.mfcc.num_ceps + 1
+            self.projection.shape[1] == self.context_width * self.mfcc.width + 1
             and self.left_context in range(self.context_width)
-            and self.prior.shape in ((3, 1), (3, self.mfcc.num_ceps)),
+            and self.prior.shape in ((3, 1), (3, self.mfcc.width)),
             "its feature settings disagree",
         )
         return self

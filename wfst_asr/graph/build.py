@@ -45,14 +45,17 @@ def assemble(
         PackedFst.from_fst(fst, transitions, transitions.leaving_costs).with_successors(),
         Symbols(words, model.phones.names, transitions, model.fingerprint),
         pronunciations.speller(),
-        pronunciations.no_silence_cost,
+        pronunciations.start_cost,
         lm,
         model.name,
     )
 
 
 def pronounce_grammar(
-    model: Model, grammar: Grammar, lexicon: Lexicon | StrPath | None, silence_probability: float
+    model: Model,
+    grammar: Grammar,
+    lexicon: Lexicon | StrPath | None,
+    silence_probability: float | None,
 ) -> tuple[Grammar, Pronunciations]:
     """Drop, and report, the words of G that the lexicon lacks."""
     lexicon = model.choose_lexicon(lexicon)
@@ -68,7 +71,8 @@ def pronounce_grammar(
         if all(map(is_unknown, grammar.words[1:])):
             raise MismatchError(f"{problem}, which leaves nothing to recognise: {shown}")
         log.warning("%s, and cannot be recognised: %s", problem, shown)
-    return grammar, Pronunciations.of(grammar.words, pronouncer, silence_probability)
+    habits = model.habits.with_silence_probability(silence_probability)
+    return grammar, Pronunciations.of(grammar.words, pronouncer, habits)
 
 
 def build_graph(
@@ -77,14 +81,14 @@ def build_graph(
     lexicon: Lexicon | StrPath | None = None,
     *,
     words: StrPath | None = None,
-    silence_probability: float = 0.5,
+    silence_probability: float | None = None,
     engine: str = "native",
 ) -> Graph:
     """Build the decoding graph.
 
     ``lm`` is an ARPA file, an FST file, an NgramModel or a pywrapfst FST. ``words`` is the symbol
     table of an FST that has none inside. The model is the bundled one, and the lexicon the model's
-    own, unless others are given.
+    own, unless others are given. ``silence_probability`` replaces those that the model learned.
     """
     if engine not in ENGINES:
         raise OptionError(f'the engine "{engine}" is not one of {", ".join(ENGINES)}')

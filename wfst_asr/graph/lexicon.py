@@ -1,24 +1,24 @@
 """L: marked phones in, words out, with an optional silence before and after every word."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from wfst_asr.acoustic.habits import Habits
 from wfst_asr.acoustic.phones import PhoneSet, mark_words
 from wfst_asr.arrays import offsets_of, row_numbers
+from wfst_asr.data.letters import spell
 from wfst_asr.data.lexicon import Lexicon, Pronunciation
 from wfst_asr.data.words import UNKNOWN, Vocabulary, is_unknown
-from wfst_asr.errors import OptionError
 from wfst_asr.fst.flat import Arcs, Fst
 from wfst_asr.lattice.speller import Speller
 
-_AFTER_WORD, _BEFORE_WORD = 0, 1  # L's two hubs. Only the first may take a silence.
+_START, _AFTER_WORD, _AFTER_SILENCE, _BEFORE_SILENCE = _HUBS = range(4)
 
 
 class Pronouncer:
@@ -27,6 +27,7 @@ class Pronouncer:
     def __init__(self, lexicon: Lexicon, phones: PhoneSet) -> None:
         self.phones, self.source = phones, lexicon.source
         self.unknown = [Pronunciation(UNKNOWN, (phones.names[phones.unknown],))]
+        self._names = set(phones.names)
         self._entries: dict[str, list[Pronunciation]] = {}
         for entry in lexicon.restricted_to(phones.names).entries:
             self._entries.setdefault(entry.word, []).append(entry)
@@ -35,9 +36,12 @@ class Pronouncer:
     def __call__(self, word: str) -> list[Pronunciation]:
         """The word's pronunciations: none if the lexicon lacks it."""
         index = self.vocabulary.find(word)
-        if index is None:
-            return self.unknown if is_unknown(word) else []
-        return self._entries[self.vocabulary.words[index]]
+        if index is not None:
+            return self._entries[self.vocabulary.words[index]]
+        if is_unknown(word):
+            return self.unknown
+        letters = spell(word) if self.phones.are_letters else ()
+        return [Pronunciation(word, letters)] if letters and self._names >= set(letters) else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,41 +52,46 @@ class Pronunciations:
     num_words: int
     words: np.ndarray
     costs: np.ndarray
+    """For each, its cost after a word and its cost after a silence."""
     offsets: np.ndarray
     phones: np.ndarray
-    silence_probability: float
+    pauses: np.ndarray
+    """The probability of a silence at the start, and then after each."""
 
     @classmethod
     def of(
-        cls, words: Sequence[str], pronouncer: Pronouncer, silence_probability: float = 0.5
+        cls,
+        words: Sequence[str],
+        pronouncer: Pronouncer,
+        habits: Habits | None = None,
     ) -> Self:
         """``words`` starts with epsilon, which has none."""
-        if not 0 <= silence_probability < 1:
-            raise OptionError(
-                f"the silence probability must be from 0 to below 1, not {silence_probability}"
-            )
+        habits = habits or Habits()
         found = [pronouncer(word) for word in words[1:]]
         entries = [entry for entries in found for entry in entries]
         numbers = {name: base for base, name in enumerate(pronouncer.phones.names)}
         bases = np.array([numbers[phone] for entry in entries for phone in entry.phones], np.int32)
         offsets = offsets_of([len(entry.phones) for entry in entries])
+        costs, pauses = habits.of(entries)
         return cls(
             pronouncer.phones,
             len(words),
             1 + row_numbers(offsets_of(list(map(len, found)))),
-            np.array([entry.cost for entry in entries], np.float32),
+            costs,
             offsets,
             mark_words(bases, offsets),
-            silence_probability,
+            np.append(habits.opening_pause, pauses),
         )
 
-    @property
-    def no_silence_cost(self) -> float:
-        return -math.log1p(-self.silence_probability)
+    @cached_property
+    def gap_costs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The costs of no silence and of a silence, in the places of ``pauses``."""
+        with np.errstate(divide="ignore"):
+            return -np.log1p(-self.pauses), -np.log(self.pauses)
 
     @property
-    def silence_cost(self) -> float:
-        return -math.log(self.silence_probability) if self.silence_probability else 0.0
+    def start_cost(self) -> float:
+        return float(self.gap_costs[0][0])
 
     def spellings(self) -> list[tuple[int, ...]]:
         phones, offsets = self.phones.tolist(), self.offsets.tolist()
@@ -107,20 +116,27 @@ class Pronunciations:
         """How many disambiguation symbols L reads, ``#0`` included. They follow the phones."""
         return 1 + int(self.homophone_numbers.max(initial=0))
 
-    def speller(self) -> Speller:
-        """Charges each word for a gap with no silence; a silence then pays the difference."""
-        word_cost, silence_cost = self.no_silence_cost, self.silence_cost - self.no_silence_cost
-        if not self.costs.any():
-            return Speller.from_marks(self.phone_set.num_marked, word_cost, silence_cost)
-        costs = (self.costs + word_cost).tolist()
-        entries = zip(self.words.tolist(), self.spellings(), costs, strict=True)
-        silence = 0, [self.phone_set.optional_silence], silence_cost
+    def speller(self, stand_ins: np.ndarray | None = None) -> Speller:
+        """Charges each word for a gap with no silence; a silence then pays the difference.
+
+        ``stand_ins`` gives the phone that a graph uses for each marked one, if it has no marks.
+        """
+        joined, paused = self.gap_costs
+        extra = np.nan_to_num(paused - joined, posinf=0)
+        costs = np.column_stack([self.costs + joined[1:, None], extra[1:]])
+        phones = self.phones if stand_ins is None else stand_ins[self.phones]
+        if (costs == costs[:1]).all() and (phones == self.phones).all():
+            row = costs[0] if len(costs) else np.zeros(3)
+            return Speller.from_marks(self.phone_set.num_marked, row.tolist(), extra[0])
+        spellings = replace(self, phones=phones).spellings()
+        entries = zip(self.words.tolist(), spellings, costs.tolist(), strict=True)
+        silence = 0, [self.phone_set.optional_silence], (0, 0, extra[0])
         return Speller.from_pronunciations([silence, *entries])
 
 
 def make_l(entries: Pronunciations) -> Fst:
     """L with no input epsilons, sorted by output label. It passes G's ``#0`` through."""
-    backoff = entries.phone_set.num_marked
+    backoff, silence = entries.phone_set.num_marked, entries.phone_set.optional_silence
     homophones = np.flatnonzero(entries.homophone_numbers)
     labels = np.insert(
         entries.phones,
@@ -130,18 +146,31 @@ def make_l(entries: Pronunciations) -> Fst:
     offsets = offsets_of(np.diff(entries.offsets) + (entries.homophone_numbers > 0))
     is_last = np.zeros(len(labels), bool)
     is_last[offsets[1:] - 1] = True
-    targets = np.where(is_last, _AFTER_WORD, _BEFORE_WORD + np.cumsum(~is_last))
-    first, later = offsets[:-1], np.flatnonzero(~is_last) + 1
+    inner = _HUBS[-1] + np.cumsum(~is_last)  # the state after each label that is not a last
+    owners, (joined, paused) = row_numbers(offsets), entries.gap_costs
 
-    batches = [Arcs(targets[later - 1], labels[later], 0, 0, targets[later])]
-    finals = np.full(2 + len(later), np.inf)
-    for hub, cost in ((_AFTER_WORD, entries.no_silence_cost), (_BEFORE_WORD, 0.0)):
-        batches.append(
-            Arcs(hub, labels[first], entries.words, entries.costs + cost, targets[first])
-        )
-        batches.append(Arcs(hub, backoff, entries.num_words, cost, _BEFORE_WORD))
+    def steps(sources: np.ndarray | int, at: np.ndarray, words: Any, costs: Any) -> list[Arcs]:
+        """Arcs for the labels ``at``. A word's last decides whether a silence follows."""
+        ends, after = is_last[at], 1 + owners[at]
+        targets = np.where(ends, _AFTER_WORD, inner[at])
+        pausing = np.where(ends, paused[after], np.inf)
+        return [
+            Arcs(sources, labels[at], words, costs + ends * joined[after], targets),
+            Arcs(sources, labels[at], words, costs + pausing, _BEFORE_SILENCE),
+        ]
+
+    later = np.flatnonzero(~is_last) + 1
+    batches = steps(inner[later - 1], later, 0, 0)
+    finals = np.full(len(_HUBS) + len(later), np.inf)
+    for hub, onward, cost in (
+        (_START, _AFTER_WORD, joined[0]),
+        (_AFTER_WORD, _AFTER_WORD, 0),
+        (_AFTER_SILENCE, _AFTER_SILENCE, 0),
+    ):
+        costs = cost + entries.costs[:, int(hub == _AFTER_SILENCE)]
+        batches += steps(hub, offsets[:-1], entries.words, costs)
+        batches.append(Arcs(hub, backoff, entries.num_words, cost, onward))
         finals[hub] = cost
-    if entries.silence_probability:
-        silence = entries.phone_set.optional_silence
-        batches.append(Arcs(_AFTER_WORD, silence, 0, entries.silence_cost, _BEFORE_WORD))
-    return Fst.from_arcs(batches, finals)
+    batches.append(Arcs([_START, _BEFORE_SILENCE], silence, 0, [paused[0], 0], _AFTER_SILENCE))
+    fst = Fst.from_arcs(batches, finals)
+    return Fst.from_arcs([fst.all_arcs(np.isfinite(fst.arcs["cost"]))], finals)

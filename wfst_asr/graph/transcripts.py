@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from wfst_asr.acoustic.model import Model
+from wfst_asr.arrays import ranges
 from wfst_asr.data.words import UNKNOWN
 from wfst_asr.fst.algebra import Engine, determinize_composition
 from wfst_asr.fst.flat import Fst
@@ -39,3 +42,10 @@ class Transcripts:
         """HCLG for one transcript."""
         G, num_auxiliary = sentence_fst(self.sentences[name]), self.pronunciations.num_auxiliary
         return compose_hclg(model, self._lexicon, G, num_auxiliary, _UNMINIMIZED)
+
+    def first_phones(self, name: str) -> np.ndarray:
+        """The marked phones of a transcript, with each word in its first pronunciation."""
+        entries = self.pronunciations
+        first = np.searchsorted(entries.words, self.sentences[name])
+        starts = entries.offsets[first]
+        return entries.phones[ranges(starts, entries.offsets[first + 1] - starts)]

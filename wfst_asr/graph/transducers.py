@@ -32,7 +32,7 @@ class Transducers:
         lexicon: Lexicon | StrPath | None = None,
         *,
         words: StrPath | None = None,
-        silence_probability: float = 0.5,
+        silence_probability: float | None = None,
     ) -> None:
         self._model = as_model(model)
         self._grammar, self._entries = pronounce_grammar(

@@ -1,7 +1,6 @@
 """Between the numbers in Kaldi's graphs and lattices, and ours."""
 
 import logging
-import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -14,7 +13,6 @@ from wfst_asr.data.words import Vocabulary
 from wfst_asr.errors import FileError, MismatchError, StrPath
 from wfst_asr.fst.files import read_symbol_table
 from wfst_asr.graph.lexicon import Pronouncer, Pronunciations
-from wfst_asr.lattice.speller import Speller
 from wfst_asr.lattice.symbols import Symbols
 
 log = logging.getLogger(__name__)
@@ -25,10 +23,8 @@ _MAX_WORD_NUMBER = 20_000_000
 class KaldiLabels:
     """What it takes to read transition IDs and word numbers.
 
-    The costs of Kaldi's L are taken to be those of the model's lexicon, with silence at 0.5.
+    The costs of Kaldi's L are taken to be those that a graph built here would have.
     """
-
-    start_cost = math.log(2)
 
     def __init__(self, model: Model, words_file: StrPath) -> None:
         if not Path(words_file).exists():
@@ -50,22 +46,8 @@ class KaldiLabels:
         self.transitions[0] = 0
         stand_ins = np.zeros(model.phones.num_marked, np.int32)
         stand_ins[phones] = phones[self.transitions[ids[:, 0]]]
-        self.speller = self._speller(words, stand_ins)
-
-    def _speller(self, words: list[str], stand_ins: np.ndarray) -> Speller:
-        """Marks find the word boundaries, if the phones have them. Otherwise the lexicon does."""
-        phones = self._model.phones
-        entries = Pronunciations.of(words, Pronouncer(self._model.lexicon, phones))
-        unmarked = (stand_ins[entries.phones] != entries.phones).any()
-        if not unmarked and not entries.costs.any():
-            return entries.speller()
-        spelled = [
-            (word, stand_ins[list(spelling)].tolist(), cost + self.start_cost)
-            for word, spelling, cost in zip(
-                entries.words.tolist(), entries.spellings(), entries.costs.tolist(), strict=True
-            )
-        ]
-        return Speller.from_pronunciations([(0, [phones.optional_silence], 0), *spelled])
+        entries = Pronunciations.of(words, Pronouncer(model.lexicon, model.phones), model.habits)
+        self.speller, self.start_cost = entries.speller(stand_ins), entries.start_cost
 
     def check(self, path: StrPath, transition_ids: np.ndarray, words: np.ndarray) -> None:
         if not storage.within(transition_ids, 0, len(self.transitions)):

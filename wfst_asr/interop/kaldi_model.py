@@ -1,6 +1,5 @@
 """Imports a Kaldi GMM experiment folder as a model."""
 
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -14,8 +13,6 @@ from wfst_asr.interop.kaldi_lang import Lang, first_existing
 from wfst_asr.interop.kaldi_mdl import KaldiModel, read_mdl, read_tree
 from wfst_asr.interop.kaldi_options import read_pipeline
 from wfst_asr.lattice.lattice import check_scale
-
-log = logging.getLogger(__name__)
 
 # Files that show a folder's features to be of a kind that is not computed here.
 _UNSUPPORTED = {
@@ -122,6 +119,4 @@ def import_kaldi_model(
         model.check()
     except ValueError as error:
         raise MismatchError(f"{mdl_path} does not fit {tree_path} or {config}: {error}") from None
-    if unadapted:
-        log.warning("%s is speaker-adapted; decoding uses %s, unadapted", mdl_path, unadapted.name)
     return model

@@ -90,8 +90,8 @@ def read_mfcc_options(path: Path) -> MfccOptions:
         }
     )
     try:
-        names = MfccOptions.__dataclass_fields__
-        return MfccOptions(**{name: values[name.replace("_", "-")] for name in names})
+        given = {name.replace("-", "_"): value for name, value in values.items()}
+        return MfccOptions(**{name: given[name] for name in given.keys() & vars(MfccOptions)})
     except (OptionError, ValueError, OverflowError) as error:
         raise FileError(path, str(error)) from None
 

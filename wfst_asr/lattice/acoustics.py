@@ -5,13 +5,45 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wfst_asr.acoustic.gmm import GmmScorer, Occupancy
 from wfst_asr.acoustic.model import Model
 from wfst_asr.arrays import offsets_of, ranges, row_numbers
 from wfst_asr.data.audio import load_samples
 from wfst_asr.errors import MismatchError, OptionError, StrPath
-from wfst_asr.lattice.base import AnyLattice
+from wfst_asr.lattice.base import AnyLattice, BaseLattice
 
-_BLOCK_FRAMES = 256
+
+class LatticeFrames:
+    """The (frame, pdf) pairs along a lattice's arcs. Arcs share most of them."""
+
+    def __init__(self, lattice: BaseLattice) -> None:
+        arcs = lattice.arcs
+        runs = lattice.runs[ranges(arcs["first_run"], arcs["num_runs"])]
+        starts = lattice.frames[arcs["source"]]
+        lengths = lattice.frames[arcs["target"]] - starts
+        self.lattice, self.owners = lattice, row_numbers(offsets_of(lengths))
+        self.frames = ranges(starts, lengths)
+        self.transitions = np.repeat(runs["transition"], runs["frames"])
+        pdfs = lattice.symbols.transitions.table["pdf"][self.transitions]
+        self.pairs, self._places = Occupancy.of_pairs(self.frames, pdfs)
+
+    def by_arc(self, values: np.ndarray) -> np.ndarray:
+        """Sum values that are given for each frame of each arc."""
+        return np.bincount(self.owners, values, len(self.lattice.arcs))
+
+    def acoustic_costs(self, scorer: GmmScorer, features: np.ndarray) -> np.ndarray:
+        return -self.by_arc(scorer.pairs(features, self.pairs)[self._places])
+
+    def posteriors(self, costs: np.ndarray) -> np.ndarray:
+        """The probability of each pair, given each arc's whole cost."""
+        shares = np.exp(-self.lattice.excess(costs, summed=True))
+        return np.bincount(self._places, shares[self.owners], len(self.pairs.frames))
+
+    def costs_with(self, acoustic_costs: np.ndarray) -> np.ndarray:
+        """Each arc's whole cost, with these acoustic costs in place of its own."""
+        lattice = self.lattice
+        change = acoustic_costs - lattice.arcs["acoustic_cost"]
+        return lattice.costs() + lattice.acoustic_scale * change
 
 
 def rescore_acoustics(lattice: AnyLattice, model: Model, features: np.ndarray) -> AnyLattice:
@@ -27,26 +59,7 @@ def rescore_acoustics(lattice: AnyLattice, model: Model, features: np.ndarray) -
         return lattice
 
     arcs = lattice.arcs.copy()
-    offsets = offsets_of(arcs["num_runs"])
-    runs, owners = lattice.runs[ranges(arcs["first_run"], arcs["num_runs"])], row_numbers(offsets)
-    elapsed = np.append(0, np.cumsum(runs["frames"]))
-    starts = elapsed[:-1] + (lattice.frames[arcs["source"]] - elapsed[offsets[:-1]])[owners]
-    pdfs = lattice.symbols.transitions.table["pdf"][runs["transition"]]
-    used = np.bincount(pdfs) > 0
-    scorer = model.gmms.scorer.select(np.flatnonzero(used))
-
-    # A run's score is the difference of its pdf's running total at its two edges.
-    edges = np.concatenate([starts, starts + runs["frames"]])
-    columns = np.tile((np.cumsum(used) - 1)[pdfs], 2)
-    order = np.argsort(edges)
-    ordered, values, totals = edges[order], np.zeros(len(edges)), np.zeros((1, used.sum()))
-    for first in range(0, len(features), _BLOCK_FRAMES):
-        scores = scorer(features[first : first + _BLOCK_FRAMES])
-        totals = totals[-1] + np.cumsum(scores, axis=0, dtype=np.float64)
-        inside = order[slice(*np.searchsorted(ordered, [first, first + len(scores)], "right"))]
-        values[inside] = totals[edges[inside] - first - 1, columns[inside]]
-    before, after = np.split(values, 2)
-    arcs["acoustic_cost"] = np.bincount(owners, before - after, len(arcs))
+    arcs["acoustic_cost"] = LatticeFrames(lattice).acoustic_costs(model.gmms.scorer, features)
     return replace(lattice, arcs=arcs)
 
 

@@ -99,6 +99,11 @@ class BaseLattice:
             1
         ]
 
+    def total_cost(self, costs: np.ndarray) -> float:
+        """The cost of all paths together."""
+        sources, targets = self.arcs["source"], self.arcs["target"]
+        return float(distances(sources, targets, costs, len(self.frames), True)[1][0])
+
     def excess(self, costs: np.ndarray, summed: bool = False) -> np.ndarray:
         """For each arc, how much more the best path through it costs than the best of all.
 

@@ -11,10 +11,12 @@ ALIGNMENT_SCALE = 0.1
 _BEAMS = (12, 50, 200)
 
 
-def force_alignment(fst: PackedFst, features: np.ndarray, scorer: Scorer) -> RawLattice | None:
+def force_alignment(
+    fst: PackedFst, features: np.ndarray, scorer: Scorer, lattice_beam: float = 0
+) -> RawLattice | None:
     """Widen the beam until a path reaches the end of the transcript. None if none does."""
     for beam in _BEAMS:
-        options = SearchOptions(beam, lattice_beam=0, max_active=20_000, min_active=20)
+        options = SearchOptions(beam, lattice_beam, max_active=20_000, min_active=20)
         try:
             raw = BeamSearch(fst, options, ALIGNMENT_SCALE).run(features, scorer)
         except SearchError:

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wfst_asr.acoustic.gmm import Occupancy
 from wfst_asr.acoustic.hmm import EXIT
 from wfst_asr.acoustic.model import Model
 from wfst_asr.arrays import offsets_of, row_numbers
 from wfst_asr.fst.flat import Fst
 from wfst_asr.graph.packed import PackedFst
+from wfst_asr.lattice.determinize import RawLattice
 from wfst_asr.search.forced import ALIGNMENT_SCALE, force_alignment
 
 
@@ -18,9 +20,9 @@ class Alignment(NamedTuple):
     transitions: np.ndarray
     frames: np.ndarray
 
-    def pdfs(self, model: Model) -> np.ndarray:
-        """The pdf of each frame."""
-        return np.repeat(model.transitions.table["pdf"][self.transitions], self.frames)
+    def occupancy(self, model: Model) -> Occupancy:
+        pdfs = model.transitions.table["pdf"][self.transitions]
+        return Occupancy.of_path(np.repeat(pdfs, self.frames))
 
     def windows(self, model: Model, width: int, center: int) -> np.ndarray:
         """The window of marked phones around each transition."""
@@ -55,10 +57,19 @@ def equal_alignment(model: Model, phones: np.ndarray, num_frames: int) -> Alignm
     return None
 
 
+def search_transcript(
+    model: Model, graph: Fst, features: np.ndarray, lattice_beam: float = 0
+) -> RawLattice | None:
+    """The best paths through a transcript's graph, which has no transition costs yet."""
+    transitions = model.transitions
+    fst = PackedFst.from_fst(
+        graph, transitions, transitions.choice_costs + transitions.leaving_costs
+    )
+    return force_alignment(fst, features, model.gmms.scorer.select(fst.pdfs), lattice_beam)
+
+
 def viterbi_alignment(model: Model, graph: Fst, features: np.ndarray) -> Alignment | None:
-    """The best path through a transcript's graph, which may date from an earlier pass."""
-    fst = PackedFst.from_fst(graph, model.transitions, model.transitions.leaving_costs)
-    raw = force_alignment(fst, features, model.gmms.scorer.select(fst.pdfs))
+    raw = search_transcript(model, graph, features)
     if raw is None:
         return None
     steps = raw.best_links(ALIGNMENT_SCALE)["transition"]

@@ -1,78 +1,197 @@
 """Training, from a corpus to a model."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from wfst_asr.acoustic.model import Model
 from wfst_asr.acoustic.phones import PhoneSet, base_of
 from wfst_asr.data.corpus import Corpus, Problem, read_corpus
+from wfst_asr.data.letters import spelled_lexicon
 from wfst_asr.data.lexicon import Lexicon
-from wfst_asr.errors import OptionError, StrPath
+from wfst_asr.errors import LimitError, OptionError, StrPath
+from wfst_asr.features.mfcc import MfccOptions
+from wfst_asr.features.pipeline import FeaturePipeline
 from wfst_asr.graph.lexicon import Pronouncer
-from wfst_asr.parallel import count_jobs
-from wfst_asr.train import stages
+from wfst_asr.train import speakers, stages
+from wfst_asr.train.habits import count_gaps, estimate_habits
+from wfst_asr.train.mmi import discriminative
+from wfst_asr.train.passes import Schedule, run_passes
+from wfst_asr.train.soft_tying import soft_tying
 from wfst_asr.train.trainer import Trainer
-from wfst_asr.train.training_set import TrainingSet
+from wfst_asr.train.training_set import TrainingSet, corpus_sample_rate
+from wfst_asr.train.workspace import run_key, workspace
+from wfst_asr.workers import Threads, Workers, cluster
 
 log = logging.getLogger(__name__)
 
-RECIPES = {
-    "mono": (stages.flat_start, stages.monophones),
-    "tri": (stages.flat_start, stages.triphones),
-}
+RECIPES = ("mono", "tri", "lda", "sat", "mmi")
+"""Each goes through those before it."""
+MAX_PHONES, MAX_CONTEXT = 500, 7
+_PRIOR_FRAMES = 100
+_TELEPHONE = {"sample_rate": 8000, "low_freq": 300.0, "high_freq": 3400.0, "num_mel_bins": 18}
 
 
-def _unseen_phones(trainer: Trainer) -> list[str]:
-    phones = trainer.model.phones
-    seen = np.zeros(len(phones.names), bool)
-    seen[[phones.silence, phones.unknown]] = True
-    for alignment in filter(None, trainer.alignments.values()):
-        seen[base_of(trainer.model.transitions.table["phone"][alignment.transitions])] = True
-    return [phones.names[base] for base in np.flatnonzero(~seen).tolist()]
+@dataclass(frozen=True)
+class TrainOptions:
+    recipe: str = "sat"
+    sample_rate: int | None = None
+    """By default the corpus's, up to 16 kHz."""
+    telephone: bool = False
+    """Use only 300 to 3400 Hz, at 8 kHz."""
+    plp: bool = False
+    pitch: bool = False
+    context: int = 3
+    """Phones in the last stage's context: 2 for diphones, 5 for quinphones."""
+    vtln: bool = False
+    """Adapt to a speaker by the length of the vocal tract alone, in place of fMLLR."""
+    baum_welch: bool = False
+    soft_tying: bool = False
+    word_probabilities: bool | None = None
+    """Learn pronunciation and silence probabilities. By default, from the lda recipe on."""
+
+    def __post_init__(self) -> None:
+        if self.recipe not in RECIPES:
+            raise OptionError(f'the recipe "{self.recipe}" is not one of {", ".join(RECIPES)}')
+        if not 1 <= self.context <= MAX_CONTEXT:
+            raise OptionError(f"the context is 1 to {MAX_CONTEXT} phones, not {self.context}")
+        if self.context != 3 and self.recipe == "mono":
+            raise OptionError("the mono recipe has no context")
+        if self.vtln and not self.reaches("sat"):
+            raise OptionError("VTLN adapts to speakers, so it needs the sat or mmi recipe")
+        if self.telephone and self.sample_rate not in (None, 8000):
+            raise OptionError(f"the telephone band is at 8000 Hz, not {self.sample_rate}")
+
+    def reaches(self, recipe: str) -> bool:
+        return RECIPES.index(self.recipe) >= RECIPES.index(recipe)
+
+    def front_end(self, corpus: Corpus) -> FeaturePipeline:
+        band: dict[str, Any] = _TELEPHONE if self.telephone else {"sample_rate": self.sample_rate}
+        if band["sample_rate"] is None:
+            band["sample_rate"] = corpus_sample_rate(corpus.utterances)
+        mfcc = MfccOptions(**band, dither=1.0, plp=self.plp, pitch=self.pitch)
+        return FeaturePipeline.with_deltas(mfcc)
+
+
+def _learn_habits(trainer: Trainer) -> Model:
+    habits = estimate_habits(trainer.total(count_gaps), trainer.data.pronouncer)
+    return replace(trainer.model, habits=habits)
+
+
+def _run_recipe(trainer: Trainer, options: TrainOptions) -> None:
+    def size(recipe: str) -> stages.Size:
+        is_last = recipe == options.recipe or recipe == "sat"
+        return stages.Size(is_last, options.context if is_last else 3)
+
+    stages.flat_start(trainer)
+    if options.recipe == "mono":
+        stages.monophones(trainer)
+    if options.reaches("tri"):
+        stages.triphones(trainer, size("tri"))
+    if options.reaches("lda"):
+        stages.discriminants(trainer, size("lda"))
+    if options.vtln:
+        trainer.step(speakers.estimate_warps)
+    if options.reaches("sat"):
+        stages.speaker_adaptive(trainer, size("sat"))
+    if options.baum_welch:
+        run_passes(trainer, Schedule("baum-welch", 3, baum_welch=True))
+    if options.soft_tying:
+        soft_tying(trainer)
+    if options.reaches("lda") if options.word_probabilities is None else options.word_probabilities:
+        trainer.step(_learn_habits)
+    if options.reaches("mmi"):
+        discriminative(trainer)
+    if options.reaches("sat"):
+        speakers.add_unadapted_gaussians(trainer)
+
+
+def report_unused(trainer: Trainer) -> dict[str, Any]:
+    """Warn of what was never aligned, and sum up the run for ``Model.notes``."""
+    model, data = trainer.model, trainer.data
+    seen = np.zeros(len(model.phones.names), bool)
+    seen[[model.phones.silence, model.phones.unknown]] = True
+    for shard in data.shards:
+        alignments = trainer.learned(shard.number).alignments
+        for utterance in (each for each in shard.utterances if each.id in alignments):
+            if alignment := alignments[utterance.id]:
+                seen[base_of(model.transitions.table["phone"][alignment.transitions])] = True
+            else:
+                reason = f"{utterance.origin}: the audio cannot be aligned with this transcript"
+                data.skip([Problem(utterance.id, reason)])
+    return {
+        "utterances": len(data.all_lengths),
+        "seconds": round(data.seconds, 2),
+        "passes": trainer.history,
+        "skipped": dict(data.problems),
+        "unknown_words": data.unknown_words,
+        "unseen_phones": [model.phones.names[base] for base in np.flatnonzero(~seen).tolist()],
+    }
+
+
+@contextmanager
+def working(
+    key: str, work: StrPath | None, jobs: int | None, scheduler: str | None
+) -> Iterator[tuple[Workers, Path]]:
+    with (
+        threadpool_limits(1),  # BLAS rounds differently on more threads
+        workspace(work, key) as folder,
+        cluster(scheduler)
+        if scheduler
+        else nullcontext(Threads(jobs, folder / "cache")) as workers,
+    ):
+        yield workers, folder
 
 
 def train_model(
     corpus: Corpus | StrPath | Sequence[StrPath],
-    lexicon: Lexicon | StrPath,
-    recipe: str = "tri",
+    lexicon: Lexicon | StrPath | None = None,
+    recipe: str = "sat",
     *,
-    sample_rate: int | None = None,
+    out: StrPath | None = None,
+    work: StrPath | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
+    **options: Any,
 ) -> Model:
-    """Train from a flat start. What could not be used is logged, and kept in ``Model.notes``."""
-    if recipe not in RECIPES:
-        raise OptionError(f'the recipe "{recipe}" is not one of {", ".join(RECIPES)}')
-    jobs = count_jobs(jobs)
-    lexicon = lexicon if isinstance(lexicon, Lexicon) else Lexicon.read(lexicon)
+    """Train from a flat start. With no lexicon, words are pronounced as they are spelled.
+
+    Other keywords are those of ``TrainOptions``. The model is saved to ``out``, if given. A run
+    with a ``work`` folder can be killed, and resumes when it is started again. What could not be
+    used is logged, and kept in ``Model.notes``.
+    """
+    chosen = TrainOptions(recipe, **options)
+    if lexicon is not None and not isinstance(lexicon, Lexicon):
+        lexicon = Lexicon.read(lexicon)
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus, transcripts=True)
-    phones = PhoneSet.around(lexicon.phones)
-    data = TrainingSet(corpus, Pronouncer(lexicon, phones), sample_rate, jobs)
-    seconds = sum(len(example.features) for example in data.examples) * data.pipeline.frame_shift
-    log.info(
-        "training on %d utterances, %.1f minutes at %d Hz",
-        *(len(data.examples), seconds / 60, data.pipeline.sample_rate),
-    )
+    words = lexicon or spelled_lexicon(utterance.text or "" for utterance in corpus.utterances)
+    if len(words.phones) > MAX_PHONES:
+        advice = "" if lexicon else "; a script with so many characters needs a lexicon"
+        raise LimitError(
+            f"{words.source} has {len(words.phones)} phones, over {MAX_PHONES}{advice}"
+        )
+    phones, pipeline = PhoneSet.around(words.phones, lexicon is None), chosen.front_end(corpus)
 
-    trainer = Trainer(data, stages.flat_model(data, phones, lexicon), jobs)
-    for stage in RECIPES[recipe]:
-        stage(trainer)
-
-    for example in data.examples:
-        if not trainer.alignments.get(example.id):
-            reason = f"{example.origin}: the audio cannot be aligned with this transcript"
-            data.skip(Problem(example.id, reason))
-    if unseen := _unseen_phones(trainer):
-        log.warning("these phones were never spoken, and get a broad model: %s", " ".join(unseen))
-    notes = {
-        "recipe": recipe,
-        "utterances": len(data.examples),
-        "seconds": round(seconds, 2),
-        "passes": trainer.history,
-        "skipped": dict(data.problems),
-        "unknown_words": data.unknown_words,
-        "unseen_phones": unseen,
-    }
-    return replace(trainer.model, notes=notes)
+    with working(run_key(corpus, chosen, words.entries), work, jobs, scheduler) as (
+        workers,
+        folder,
+    ):
+        data = TrainingSet(corpus, Pronouncer(words, phones), pipeline, workers)
+        pipeline = replace(
+            pipeline, prior=_PRIOR_FRAMES * data.statistics / max(data.statistics[0, 0], 1)
+        )
+        trainer = Trainer(data, stages.flat_model(pipeline, phones), workers, folder)
+        _run_recipe(trainer, chosen)
+        notes = {**asdict(chosen), **report_unused(trainer)}
+        if unseen := " ".join(notes["unseen_phones"]):
+            log.warning("these phones were never spoken, and get a broad model: %s", unseen)
+        model = replace(trainer.model, get_lexicon=lambda: words, name="the model", notes=notes)
+        if out is not None:
+            model.save(out)  # before the checkpoints go
+    return model

@@ -10,8 +10,19 @@ from wfst_asr.acoustic.model import Model
 from wfst_asr.train.alignment import Alignment
 
 
+class Summable:
+    """A dataclass whose fields add up."""
+
+    def __iadd__(self, other: Self) -> Self:
+        for name, value in vars(other).items():
+            total = getattr(self, name)
+            total += value
+            setattr(self, name, total)
+        return self
+
+
 @dataclass
-class Statistics:
+class Statistics(Summable):
     gaussians: np.ndarray
     """For each Gaussian: the sums of its frames, the sums of their squares, and their count."""
     departures: np.ndarray
@@ -19,25 +30,23 @@ class Statistics:
     durations: np.ndarray
     """The frames spent before taking it."""
     log_likelihood: float = 0.0
+    utterances: int = 0
+
+    @classmethod
+    def empty(cls, model: Model) -> Self:
+        return cls(model.gmms.empty_sums(), *np.zeros((2, len(model.transitions))))
 
     @classmethod
     def gather(cls, model: Model, aligned: Iterable[tuple[np.ndarray, Alignment]]) -> Self:
-        gmms, size = model.gmms, len(model.transitions)
-        sums = np.zeros((gmms.num_gaussians, 2 * gmms.dimension + 1))
-        self = cls(sums, np.zeros(size), np.zeros(size))
+        self, scorer, size = cls.empty(model), model.gmms.scorer, len(model.transitions)
         for features, alignment in aligned:
-            self.log_likelihood += gmms.scorer.accumulate(features, alignment.pdfs(model), sums)
+            occupancy = alignment.occupancy(model)
+            self.log_likelihood += scorer.accumulate(features, occupancy, self.gaussians)
             self.departures += np.bincount(alignment.transitions, minlength=size)
             self.durations += np.bincount(alignment.transitions, alignment.frames, size)
+            self.utterances += 1
         return self
 
     @property
-    def num_frames(self) -> int:
-        return int(self.durations.sum())
-
-    def __iadd__(self, other: Self) -> Self:
-        self.gaussians += other.gaussians
-        self.departures += other.departures
-        self.durations += other.durations
-        self.log_likelihood += other.log_likelihood
-        return self
+    def num_frames(self) -> float:
+        return float(self.durations.sum())

@@ -1,113 +1,126 @@
-"""Viterbi training. Each pass is a map over shards of the corpus, followed by a sum."""
+"""Training as a sequence of steps, each made of maps over the shards followed by sums.
+
+After each step the model and the shards' alignments are checkpointed. A run that starts again
+goes through the same sequence, and skips the steps that were done.
+"""
 
 import logging
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import reduce
 from operator import iadd
-from typing import Any, TypeVar
-
-import numpy as np
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 from wfst_asr.acoustic.model import Model
-from wfst_asr.errors import WfstAsrError
-from wfst_asr.fst.flat import Fst
-from wfst_asr.parallel import thread_map
-from wfst_asr.train.alignment import Alignment, viterbi_alignment
-from wfst_asr.train.statistics import Statistics
-from wfst_asr.train.training_set import Example, TrainingSet
-from wfst_asr.train.update import split_gaussians, update_gmms, update_transitions
+from wfst_asr.data.lexicon import Lexicon
+from wfst_asr.train.alignment import viterbi_alignment
+from wfst_asr.train.shard import Learned, Shard, ShardView
+from wfst_asr.train.training_set import TrainingSet
+from wfst_asr.workers import Workers
 
 log = logging.getLogger(__name__)
 
 Total = TypeVar("Total")
-Aligned = Iterator[tuple[np.ndarray, Alignment]]
-
-# Shards depend on the corpus alone, so sums come out the same for any number of threads.
-_SHARD_FRAMES = 250_000
-_MIN_SHARDS = 4
 
 
-@dataclass(frozen=True)
-class Schedule:
-    name: str
-    passes: int
-    realign: Collection[int]
-    """The passes, counted from 1, that start with a new alignment."""
-    gaussians: int
-    growing: int
-    """The pass by which the Gaussians have reached their number."""
+def no_lexicon() -> Lexicon:
+    """Shards carry their own words, so the model travels without its lexicon."""
+    return Lexicon([])
+
+
+class _Job(NamedTuple):
+    model: Model
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    realign: bool
+    longest: float
+
+
+def _work(job: _Job, item: tuple[Shard, Learned], folder: Path) -> tuple[Any, Learned | None]:
+    shard, old = item
+    learned = Learned(dict(old.alignments), dict(old.transforms))
+    view = ShardView(shard, folder, learned, job.model, job.longest)
+    for utterance in view.utterances if job.realign else ():
+        graph, features = view.graph(utterance), view.features(utterance)
+        learned.alignments[utterance.id] = viterbi_alignment(job.model, graph, features)
+    value = job.function(view, *job.arguments)
+    unchanged = all(
+        new.keys() == was.keys() and all(new[key] is was[key] for key in new)
+        for new, was in zip(vars(learned).values(), vars(old).values(), strict=True)
+    )
+    return value, None if unchanged else learned
 
 
 class Trainer:
-    """Holds the current model, and the alignment of each example that has one."""
-
-    def __init__(self, data: TrainingSet, model: Model, jobs: int | None) -> None:
-        self.data, self.model, self.jobs = data, model, jobs
-        self.examples: Sequence[Example] = data.examples
-        self.alignments: dict[str, Alignment | None] = {}
+    def __init__(self, data: TrainingSet, model: Model, workers: Workers, folder: Path) -> None:
+        self.data, self.model, self.folder = data, replace(model, get_lexicon=no_lexicon), folder
+        self.longest = math.inf
+        """Only utterances of at most this many frames are used."""
         self.history: list[dict[str, Any]] = []
-        self._graphs: dict[str, Fst] = {}
+        self._workers, self._step, self._done = workers, 0, 0
+        self._versions = [0] * len(data.shards)
+        if (folder / "checkpoint").exists():
+            self.model = self.load("checkpoint")
+            self._done, self._versions, self.history = self.model.notes["progress"]
+            log.info("resuming after step %d", self._done)
 
-    def total(self, gather: Callable[[Aligned], Total], realign: bool = False) -> Total:
-        """The sum of ``gather`` over the shards."""
-        frames = sum(len(example.features) for example in self.examples)
-        count = max(_MIN_SHARDS, 2 * round(frames / _SHARD_FRAMES / 2))
-        shards = [self.examples[first::count] for first in range(count)]
+    def load(self, name: str) -> Model:
+        return replace(Model.load(self.folder / name), get_lexicon=no_lexicon)
+
+    def step(self, action: Callable[..., Model | None], *arguments: Any) -> None:
+        """Call ``action(self, *arguments)``, and take the model that it returns, if any."""
+        self._step += 1
+        if self._step <= self._done:
+            return
+        before = list(self._versions)
+        self.model = action(self, *arguments) or self.model
+        notes = {"progress": [self._step, self._versions, self.history]}
+        replace(self.model, notes=notes).save(self.folder / "checkpoint")
+        for number, version in enumerate(before):
+            if version != self._versions[number]:
+                self._path(number, version).unlink(missing_ok=True)
+
+    def _path(self, number: int, version: int) -> Path:
+        return self.folder / f"{number}.{version}"
+
+    def learned(self, number: int) -> Learned:
+        if version := self._versions[number]:
+            return Learned.load(self._path(number, version))
+        return Learned(dict.fromkeys(self.data.lengths[number]))
+
+    def map(
+        self, function: Callable[..., Total], *arguments: Any, realign: bool = False
+    ) -> Iterator[Total]:
+        """``function(view, *arguments)`` for each shard. It may change ``view.learned``."""
+        job = _Job(self.model, function, arguments, realign, self.longest)
         _ = self.model.gmms.scorer  # made once, before the threads ask for it
-        parts = thread_map(lambda shard: gather(self._aligned(shard, realign)), shards, self.jobs)
-        total = reduce(iadd, parts)
-        if not any(self.alignments.values()):
-            raise WfstAsrError("no utterance can be aligned with its transcript")
-        return total
+        items = ((shard, self.learned(shard.number)) for shard in self.data.shards)
+        for number, (value, learned) in enumerate(self._workers.map(_work, job, items)):
+            if learned:
+                self._versions[number] = self._step
+                learned.save(self._path(number, self._step))
+            yield value
 
-    def _aligned(self, shard: Sequence[Example], realign: bool) -> Aligned:
-        for example in shard:
-            if realign:
-                if example.id not in self._graphs:
-                    self._graphs[example.id] = self.data.transcripts.compose(self.model, example.id)
-                graph = self._graphs[example.id]
-                self.alignments[example.id] = viterbi_alignment(self.model, graph, example.features)
-            if alignment := self.alignments.get(example.id):
-                yield example.features, alignment
+    def each(self, function: Callable[..., None], *arguments: Any, realign: bool = False) -> None:
+        list(self.map(function, *arguments, realign=realign))
 
-    def change_tree(self, model: Model) -> None:
-        """Carry the alignments over to a model with other pdfs."""
-        for name, alignment in self.alignments.items():
-            self.alignments[name] = alignment and alignment.converted(self.model, model)
-        self.model = model
-        self._graphs.clear()
+    def total(
+        self, function: Callable[..., Total], *arguments: Any, realign: bool = False
+    ) -> Total:
+        return reduce(iadd, self.map(function, *arguments, realign=realign))
 
-    def run(self, schedule: Schedule) -> None:
-        for number in range(1, schedule.passes + 1):
-            statistics = self.total(
-                lambda aligned: Statistics.gather(self.model, aligned), number in schedule.realign
-            )
-            self._report(schedule, number, statistics)
-            model = self.model
-            gmms, occupancies = update_gmms(model.gmms, statistics.gaussians)
-            if number <= schedule.growing:
-                added = (schedule.gaussians - gmms.num_pdfs) * number // schedule.growing
-                gmms = split_gaussians(gmms, occupancies, gmms.num_pdfs + added, seed=number)
-            transitions = update_transitions(
-                model.transitions, statistics.departures, statistics.durations
-            )
-            self.model = replace(model, gmms=gmms, transitions=transitions)
-
-    def _report(self, schedule: Schedule, number: int, statistics: Statistics) -> None:
-        likelihood = statistics.log_likelihood / statistics.num_frames
+    def report(self, stage: str, progress: str, measure: str, value: float, note: str = "") -> None:
         size = self.model.gmms.num_gaussians
-        self.history.append(
-            {"stage": schedule.name, "gaussians": size, "log_likelihood": round(likelihood, 4)}
-        )
-        failed = sum(not self.alignments.get(example.id) for example in self.examples)
+        entry = {"stage": stage, "gaussians": size, measure.replace("-", "_"): round(value, 4)}
+        self.history.append(entry)
         log.info(
-            "%s pass %d/%d: log-likelihood %.3f a frame, %d Gaussians%s%s",
-            schedule.name,
-            number,
-            schedule.passes,
-            likelihood,
+            "%s pass %s: %s %.3f a frame, %d Gaussians%s",
+            stage,
+            progress,
+            measure,
+            value,
             size,
-            ", realigned" * (number in schedule.realign),
-            f", {failed} utterances unaligned" * (failed > 0),
+            note,
         )

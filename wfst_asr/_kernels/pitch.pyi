@@ -1,0 +1,6 @@
+import numpy as np
+
+def correlate(
+    signal: np.ndarray, starts: np.ndarray, window: int, lags: int, ballast: float
+) -> np.ndarray: ...
+def track(costs: np.ndarray, jump_cost: float) -> np.ndarray: ...

@@ -1,0 +1,26 @@
+from argparse import ArgumentParser, Namespace
+
+from wfst_asr import storage
+from wfst_asr.cli import common
+from wfst_asr.data.corpus import read_corpus
+from wfst_asr.train.adaptation import METHODS, adapt_model
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("corpus", nargs="+", metavar="CORPUS", help=common.CORPUS_HELP)
+    common.add_model(parser)
+    parser.add_argument("--lexicon", metavar="FILE", help="default: the model's own")
+    parser.add_argument("--out", required=True, metavar="MODEL", help="the file to write")
+    parser.add_argument(
+        "--method", choices=METHODS, default="both", help="default: MLLR, and then MAP"
+    )
+    common.add_jobs(parser)
+    common.add_allow_commands(parser)
+
+
+def run(options: Namespace) -> None:
+    storage.check_destination(options.out, "model")
+    corpus = read_corpus(options.corpus, transcripts=True, allow_commands=options.allow_commands)
+    adapt_model(
+        corpus, options.model, options.lexicon, method=options.method, jobs=options.jobs
+    ).save(options.out)

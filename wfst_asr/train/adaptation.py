@@ -1,0 +1,109 @@
+"""Adapts a trained model's Gaussians to a speaker, a group of speakers or a domain."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from wfst_asr.acoustic.gmm import Gmms
+from wfst_asr.acoustic.model import Model, as_model
+from wfst_asr.arrays import row_numbers
+from wfst_asr.data.corpus import Corpus, read_corpus
+from wfst_asr.data.lexicon import Lexicon
+from wfst_asr.errors import OptionError, StrPath, WfstAsrError
+from wfst_asr.graph.lexicon import Pronouncer
+from wfst_asr.train.passes import gather
+from wfst_asr.train.recipes import report_unused, working
+from wfst_asr.train.speakers import update_speakers
+from wfst_asr.train.trainer import Trainer
+from wfst_asr.train.training_set import TrainingSet
+
+METHODS = {"mllr": ("mllr", "mllr"), "map": ("map",), "both": ("mllr", "mllr", "map")}
+_CLASS_FRAMES = 2000  # the least that a regression class is split down to
+_MLLR_PRIOR_FRAMES = 100.0
+_MAP_PRIOR_FRAMES = 10.0
+
+
+def regression_classes(gmms: Gmms, counts: np.ndarray) -> list[np.ndarray]:
+    """Split the Gaussians along their principal axis, while both halves have enough frames."""
+    points = gmms.means / np.sqrt(gmms.variances.mean(axis=0))
+    classes, waiting = [], [np.arange(gmms.num_gaussians)]
+    while waiting:
+        rows = waiting.pop()
+        centered = points[rows] - points[rows].mean(axis=0)
+        side = centered @ np.linalg.eigh(centered.T @ centered)[1][:, -1] > 0
+        if min(counts[rows[side]].sum(), counts[rows[~side]].sum()) >= _CLASS_FRAMES:
+            waiting += rows[side], rows[~side]
+        else:
+            classes.append(rows)
+    return classes
+
+
+def mllr(gmms: Gmms, sums: np.ndarray) -> Gmms:
+    """Move the means of each regression class by one affine transform."""
+    means, size = gmms.means.copy(), gmms.dimension
+    for rows in regression_classes(gmms, sums[:, -1]):
+        extended = np.column_stack([gmms.means[rows], np.ones(len(rows))])
+        # A few frames at the old means keep the transform near the identity where speech is scarce.
+        counts = sums[rows, -1] + _MLLR_PRIOR_FRAMES / len(rows)
+        residuals = sums[rows, :size] - sums[rows, -1:] * gmms.means[rows]
+        for axis, variances in enumerate(gmms.variances[rows].T):
+            weighted = extended.T / variances
+            normal = (weighted * counts) @ extended + 1e-3 * np.eye(size + 1)
+            means[rows, axis] += extended @ np.linalg.solve(normal, weighted @ residuals[:, axis])
+    return replace(gmms, means=means)
+
+
+def maximum_a_posteriori(gmms: Gmms, sums: np.ndarray) -> Gmms:
+    """Move each mean and weight towards its own frames, the further the more there are."""
+    counts, pdfs = sums[:, -1], row_numbers(gmms.offsets)
+    means = sums[:, : gmms.dimension] + _MAP_PRIOR_FRAMES * gmms.means
+    means /= counts[:, None] + _MAP_PRIOR_FRAMES
+    weights = counts + _MAP_PRIOR_FRAMES * np.diff(gmms.offsets)[pdfs] * gmms.weights
+    weights /= np.bincount(pdfs, weights)[pdfs]
+    return replace(gmms, weights=weights.astype(np.float32), means=means.astype(np.float32))
+
+
+def _one_pass(trainer: Trainer, method: str, progress: str, realign: bool) -> Model:
+    statistics = trainer.total(gather, realign=realign)
+    if not statistics.utterances:
+        raise WfstAsrError("no utterance can be aligned with its transcript")
+    likelihood = statistics.log_likelihood / statistics.num_frames
+    trainer.report(method, progress, "log-likelihood", likelihood)
+    update = mllr if method == "mllr" else maximum_a_posteriori
+    return replace(trainer.model, gmms=update(trainer.model.gmms, statistics.gaussians))
+
+
+def _adapt_gaussians(trainer: Trainer, methods: Sequence[str]) -> Gmms:
+    for number, method in enumerate(methods, 1):
+        trainer.step(_one_pass, method, f"{number}/{len(methods)}", True)
+    return trainer.model.gmms
+
+
+def adapt_model(
+    corpus: Corpus | StrPath | Sequence[StrPath],
+    model: Model | StrPath | None = None,
+    lexicon: Lexicon | StrPath | None = None,
+    *,
+    method: str = "both",
+    jobs: int | None = None,
+) -> Model:
+    """The model, adapted to some transcribed speech. It keeps its tree, so its graphs still fit."""
+    if method not in METHODS:
+        raise OptionError(f'the method "{method}" is not one of {", ".join(METHODS)}')
+    model = as_model(model)
+    pronouncer = Pronouncer(model.choose_lexicon(lexicon), model.phones)
+    corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus, transcripts=True)
+    with working("", None, jobs, None) as (workers, folder):
+        data = TrainingSet(corpus, pronouncer, model.pipeline, workers)
+        trainer = Trainer(data, model, workers, folder)
+        changes = {"gmms": _adapt_gaussians(trainer, METHODS[method])}
+        if model.adapted_gmms:
+            trainer.model = replace(trainer.model, gmms=model.adapted_gmms)
+            for _ in range(2):
+                trainer.step(update_speakers)
+            changes["adapted_gmms"] = _adapt_gaussians(trainer, METHODS[method])
+        notes = {**model.notes, "adapted": {"method": method, **report_unused(trainer)}}
+    return replace(
+        model, gmms=changes["gmms"], adapted_gmms=changes.get("adapted_gmms"), notes=notes
+    )

@@ -1,0 +1,62 @@
+"""Maximum-likelihood re-estimation: a stage's passes, and what happens between them."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wfst_asr.acoustic.model import Model
+from wfst_asr.errors import WfstAsrError
+from wfst_asr.train.baum_welch import gather_all_paths
+from wfst_asr.train.shard import ShardView
+from wfst_asr.train.statistics import Statistics
+from wfst_asr.train.trainer import Trainer
+from wfst_asr.train.update import split_gaussians, update_gmms, update_transitions
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Passes are counted from 1."""
+
+    name: str
+    passes: int
+    realign: Collection[int] = ()
+    gaussians: int = 0
+    growing: int = 0
+    """The pass by which the Gaussians have reached their number."""
+    interlude: Callable[[Trainer], Model | None] | None = None
+    interludes: Collection[int] = ()
+    """The passes after which it runs."""
+    baum_welch: bool = False
+
+
+def gather(view: ShardView, adapted: bool = True) -> Statistics:
+    return Statistics.gather(view.model, view.aligned(adapted))
+
+
+def _one_pass(trainer: Trainer, schedule: Schedule, number: int) -> Model:
+    model, realign = trainer.model, number in schedule.realign
+    statistics = trainer.total(gather_all_paths if schedule.baum_welch else gather, realign=realign)
+    if not statistics.utterances:
+        raise WfstAsrError("no utterance can be aligned with its transcript")
+    failed = np.sum(trainer.data.all_lengths <= trainer.longest) - statistics.utterances
+    trainer.report(
+        schedule.name,
+        f"{number}/{schedule.passes}",
+        "log-likelihood",
+        statistics.log_likelihood / statistics.num_frames,
+        ", realigned" * realign + f", {failed} utterances unaligned" * bool(failed),
+    )
+    gmms, occupancies = update_gmms(model.gmms, statistics.gaussians)
+    if number <= schedule.growing:
+        added = (schedule.gaussians - gmms.num_pdfs) * number // schedule.growing
+        gmms = split_gaussians(gmms, occupancies, gmms.num_pdfs + added, seed=number)
+    transitions = update_transitions(model.transitions, statistics.departures, statistics.durations)
+    return replace(model, gmms=gmms, transitions=transitions)
+
+
+def run_passes(trainer: Trainer, schedule: Schedule) -> None:
+    for number in range(1, schedule.passes + 1):
+        trainer.step(_one_pass, schedule, number)
+        if schedule.interlude and number in schedule.interludes:
+            trainer.step(schedule.interlude)
