@@ -43,7 +43,7 @@ cdef class Disambiguator:
     cdef double[::1] remaining
     cdef double scale, limit
     cdef Interner names
-    cdef Vector members, edges, subsets, reached, offers, order, name
+    cdef Vector members, edges, subsets, reached, offers, order, name, rivals
 
     cdef inline Member* member(self, Py_ssize_t number) noexcept nogil:
         return <Member*>self.members.data + number
@@ -93,20 +93,15 @@ cdef class Disambiguator:
                 arc = self.next_arcs[arc]
         return 0
 
-    cdef int add_word(self, Pair* group, Py_ssize_t count, double base) except -1 nogil:
+    cdef int add_word(self, Pair* group, Py_ssize_t size, double base) except -1 nogil:
         """Follow the offers of one word, sorted by target, into their subset."""
         cdef Offer* offers = <Offer*>self.offers.data
-        cdef Py_ssize_t i, size = 0
+        cdef Py_ssize_t i
         cdef double best = INFINITY
         cdef int32_t number
         cdef Subset* subset
-        for i in range(count):
+        for i in range(size):
             best = min(best, offers[group[i].value].cost)
-            if size == 0 or group[i].key != group[size - 1].key:
-                group[size] = group[i]
-                size += 1
-            elif offers[group[i].value].cost < offers[group[size - 1].value].cost:
-                group[size - 1] = group[i]
         cdef int32_t* name = <int32_t*>self.name.room(2 * size)
         for i in range(size):
             name[2 * i] = <uint32_t>group[i].key
@@ -129,6 +124,21 @@ cdef class Disambiguator:
             )
         return 0
 
+    cdef inline int offer(self, Offer offer) except -1 nogil:
+        """Keep the best offer for each word and target. `places` and `rivals` list a target's."""
+        cdef int32_t target = self.arcs[offer.arc].target, place = self.places[target]
+        cdef uint64_t key = join(self.arcs[offer.arc].word, target)
+        while place != NONE and (<Pair*>self.order.data)[place].key != key:
+            place = self.rivals.ints()[place]
+        if place == NONE:
+            self.rivals.push_int(self.places[target])
+            self.places[target] = self.offers.size
+            (<Pair*>self.order.push())[0] = Pair(key, self.offers.size)
+            (<Offer*>self.offers.push())[0] = offer
+        elif offer.cost < (<Offer*>self.offers.data)[place].cost:
+            (<Offer*>self.offers.data)[place] = offer
+        return 0
+
     cdef int expand(self, int32_t number) except -1 nogil:
         cdef double base = (<Subset*>self.subsets.data)[number].cost, cost
         cdef Py_ssize_t i, first = 0
@@ -136,7 +146,7 @@ cdef class Disambiguator:
         cdef Offer reached
         cdef Pair* order
         self.cross_silences(number, self.limit - base)
-        self.order.size = self.offers.size = 0
+        self.order.size = self.offers.size = self.rivals.size = 0
         for i in range(self.reached.size):
             reached = (<Offer*>self.reached.data)[i]
             arc = self.first_arcs[self.member(reached.member).state]
@@ -144,12 +154,11 @@ cdef class Disambiguator:
                 target = self.arcs[arc].target
                 cost = reached.cost + total_cost(&self.arcs[arc], self.scale)
                 if self.arcs[arc].word and base + cost + self.remaining[target] <= self.limit:
-                    (<Pair*>self.order.push())[0] = Pair(
-                        join(self.arcs[arc].word, target), self.offers.size
-                    )
-                    (<Offer*>self.offers.push())[0] = Offer(cost, reached.member, arc)
+                    self.offer(Offer(cost, reached.member, arc))
                 arc = self.next_arcs[arc]
         order = <Pair*>self.order.data
+        for i in range(self.order.size):
+            self.places[<uint32_t>order[i].key] = NONE
         sort_pairs(order, self.order.size)
         for i in range(1, self.order.size + 1):
             if i == self.order.size or order[i].key >> 32 != order[first].key >> 32:
@@ -218,7 +227,7 @@ def disambiguate(
     self.remaining = np.full(num_states, INFINITY)
     self.members, self.subsets, self.edges = Vector("V16"), Vector("V16"), Vector("V12")
     self.reached, self.offers = Vector("V16"), Vector("V16")
-    self.order, self.name = Vector(PAIR), Vector("i4")
+    self.order, self.name, self.rivals = Vector(PAIR), Vector("i4"), Vector("i4")
     with nogil:
         self.remaining[num_states - 1] = 0
         for i in range(arcs.shape[0] - 1, -1, -1):

@@ -144,4 +144,4 @@ def discriminants(trainer: Trainer, size: Size) -> None:
 def speaker_adaptive(trainer: Trainer, size: Size) -> None:
     """The same again, with each speaker's features transformed to suit the model."""
     trainer.step(update_speakers, True)
-    _tied_stage(trainer, "sat", size, 1 / 15, update_speakers)
+    _tied_stage(trainer, "sat", size, 1 / 16, update_speakers)
