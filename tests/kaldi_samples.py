@@ -153,7 +153,7 @@ def kaldi_system(root, seed, topology="three states", width=3, center=1, marks=T
         "data/lang/oov.txt": "<unk>\n",
         "data/lang/phones/optional_silence.txt": "SIL\n",
         "disambig.int": "".join(f"{n}\n" for n in range(len(phones) + 1, len(symbols))),
-        "conf/mfcc.conf": "--num-ceps=2 # a comment\n--dither=0\n",
+        "conf/mfcc.conf": "--num-ceps=2 # a comment\n--dither=0\r\n--snip_edges='TRUE'",
         "exp/tri/tree": _tree(rng, phones, len(shape), width, center),
         "topo": _topology(rng, phones, shape),
         "L.txt": _lexicon_fst(marks),

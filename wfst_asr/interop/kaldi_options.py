@@ -62,12 +62,12 @@ def read_options(
     for number, line in read_lines(path) if path else ():
         for option in line.partition("#")[0].split():
             name, _, text = option.removeprefix("--").partition("=")
-            name = name.lower().replace("_", "-")
+            name, text = name.lower().replace("_", "-"), text.strip("'\"")
             if not option.startswith("--") or name not in values:
                 raise FileError(path or "", f"the option {option} is not supported", number)
             kind = type(values[name])
             try:
-                values[name] = _BOOLEANS[text.lower()] if kind is bool else kind(text.strip("'\""))
+                values[name] = _BOOLEANS[text.lower()] if kind is bool else kind(text)
             except (KeyError, ValueError):
                 raise FileError(
                     path or "", f"{option} does not hold a valid value", number
