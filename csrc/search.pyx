@@ -98,7 +98,6 @@ cdef class Search:
     cdef Vector slots, candidates, arrivals, departures, branching, waiting, extras, numbers
     cdef int32_t[::1] levels
     cdef int slot_shift
-    cdef readonly int64_t tokens_expanded
 
     def __cinit__(
         self, fst, float beam, float lattice_beam, float scale, Py_ssize_t max_active,
@@ -248,7 +247,7 @@ cdef class Search:
 
     cdef int stay(self, Acoustics frame, float cutoff) except -1 nogil:
         """Offer each live token its self-loop, and list those whose arcs are worth reading."""
-        cdef Py_ssize_t count = self.keys.size, i, made = 0, leaving = 0, live = 0
+        cdef Py_ssize_t count = self.keys.size, i, made = 0, leaving = 0
         cdef Candidate* candidates = <Candidate*>self.candidates.room(count)
         cdef float* arrivals = <float*>self.arrivals.room(count)
         cdef Departure* departures = <Departure*>self.departures.room(count)
@@ -275,10 +274,8 @@ cdef class Search:
             prospect = cost + look_ahead(&frame, loop.column)
             candidates[made], arrivals[made] = Candidate(key, first + i, LOOP), cost
             made += alive & (prospect < limit)
-            live += alive
         self.candidates.size = self.arrivals.size = made
         self.departures.size = leaving
-        self.tokens_expanded += live
         return 0
 
     cdef int cross_epsilons(self, float cutoff) except -1 nogil:

@@ -10,9 +10,9 @@ from wfst_asr.acoustic.model import Model, as_model
 from wfst_asr.arrays import row_numbers
 from wfst_asr.data.corpus import Corpus, read_corpus
 from wfst_asr.data.lexicon import Lexicon
-from wfst_asr.errors import OptionError, StrPath, WfstAsrError
+from wfst_asr.errors import OptionError, StrPath
 from wfst_asr.graph.lexicon import Pronouncer
-from wfst_asr.train.passes import gather
+from wfst_asr.train.passes import gather, report_pass
 from wfst_asr.train.recipes import report_unused, working
 from wfst_asr.train.speakers import update_speakers
 from wfst_asr.train.trainer import Trainer
@@ -64,19 +64,16 @@ def maximum_a_posteriori(gmms: Gmms, sums: np.ndarray) -> Gmms:
     return replace(gmms, weights=weights.astype(np.float32), means=means.astype(np.float32))
 
 
-def _one_pass(trainer: Trainer, method: str, progress: str, realign: bool) -> Model:
-    statistics = trainer.total(gather, realign=realign)
-    if not statistics.utterances:
-        raise WfstAsrError("no utterance can be aligned with its transcript")
-    likelihood = statistics.log_likelihood / statistics.num_frames
-    trainer.report(method, progress, "log-likelihood", likelihood)
+def _one_pass(trainer: Trainer, method: str, progress: str) -> Model:
+    statistics = trainer.total(gather, realign=True)
+    report_pass(trainer, method, progress, statistics)
     update = mllr if method == "mllr" else maximum_a_posteriori
     return replace(trainer.model, gmms=update(trainer.model.gmms, statistics.gaussians))
 
 
 def _adapt_gaussians(trainer: Trainer, methods: Sequence[str]) -> Gmms:
     for number, method in enumerate(methods, 1):
-        trainer.step(_one_pass, method, f"{number}/{len(methods)}", True)
+        trainer.step(_one_pass, method, f"{number}/{len(methods)}")
     return trainer.model.gmms
 
 
@@ -97,13 +94,11 @@ def adapt_model(
     with working("", None, jobs, None) as (workers, folder):
         data = TrainingSet(corpus, pronouncer, model.pipeline, workers)
         trainer = Trainer(data, model, workers, folder)
-        changes = {"gmms": _adapt_gaussians(trainer, METHODS[method])}
+        gmms, adapted_gmms = _adapt_gaussians(trainer, METHODS[method]), None
         if model.adapted_gmms:
             trainer.model = replace(trainer.model, gmms=model.adapted_gmms)
             for _ in range(2):
                 trainer.step(update_speakers)
-            changes["adapted_gmms"] = _adapt_gaussians(trainer, METHODS[method])
+            adapted_gmms = _adapt_gaussians(trainer, METHODS[method])
         notes = {**model.notes, "adapted": {"method": method, **report_unused(trainer)}}
-    return replace(
-        model, gmms=changes["gmms"], adapted_gmms=changes.get("adapted_gmms"), notes=notes
-    )
+    return replace(model, gmms=gmms, adapted_gmms=adapted_gmms, notes=notes)

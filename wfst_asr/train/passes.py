@@ -34,19 +34,22 @@ def gather(view: ShardView, adapted: bool = True) -> Statistics:
     return Statistics.gather(view.model, view.aligned(adapted))
 
 
+def report_pass(
+    trainer: Trainer, stage: str, progress: str, statistics: Statistics, note: str = ""
+) -> None:
+    """Show a pass's likelihood, or stop if it had nothing to learn from."""
+    if not statistics.utterances:
+        raise WfstAsrError("no utterance can be aligned with its transcript")
+    likelihood = statistics.log_likelihood / statistics.num_frames
+    trainer.report(stage, progress, "log-likelihood", likelihood, note)
+
+
 def _one_pass(trainer: Trainer, schedule: Schedule, number: int) -> Model:
     model, realign = trainer.model, number in schedule.realign
     statistics = trainer.total(gather_all_paths if schedule.baum_welch else gather, realign=realign)
-    if not statistics.utterances:
-        raise WfstAsrError("no utterance can be aligned with its transcript")
     failed = np.sum(trainer.data.all_lengths <= trainer.longest) - statistics.utterances
-    trainer.report(
-        schedule.name,
-        f"{number}/{schedule.passes}",
-        "log-likelihood",
-        statistics.log_likelihood / statistics.num_frames,
-        ", realigned" * realign + f", {failed} utterances unaligned" * bool(failed),
-    )
+    note = ", realigned" * realign + f", {failed} utterances unaligned" * bool(failed)
+    report_pass(trainer, schedule.name, f"{number}/{schedule.passes}", statistics, note)
     gmms, occupancies = update_gmms(model.gmms, statistics.gaussians)
     if number <= schedule.growing:
         added = (schedule.gaussians - gmms.num_pdfs) * number // schedule.growing

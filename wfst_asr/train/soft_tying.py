@@ -7,7 +7,7 @@ import numpy as np
 from wfst_asr.acoustic.gmm import Gmms
 from wfst_asr.acoustic.model import Model
 from wfst_asr.arrays import offsets_of, ranges, row_numbers
-from wfst_asr.train.passes import gather
+from wfst_asr.train.passes import gather, report_pass
 from wfst_asr.train.trainer import Trainer
 
 _NEIGHBOURS, _BORROWED_WEIGHT, _LEAST_WEIGHT = 2, 0.15, 0.005
@@ -37,8 +37,7 @@ def borrow_gaussians(gmms: Gmms) -> Gmms:
 def _update_weights(trainer: Trainer, number: int) -> Model:
     """Only the weights are trained: a shared Gaussian stays the same in every pdf that has it."""
     gmms, statistics = trainer.model.gmms, trainer.total(gather)
-    likelihood = statistics.log_likelihood / statistics.num_frames
-    trainer.report("soft tying", f"{number}/{_PASSES}", "log-likelihood", likelihood)
+    report_pass(trainer, "soft tying", f"{number}/{_PASSES}", statistics)
     pdfs = row_numbers(gmms.offsets)
     counts = statistics.gaussians[:, -1] + 20 * gmms.weights
     kept = counts >= _LEAST_WEIGHT * np.maximum.reduceat(counts, gmms.offsets[:-1])[pdfs]

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from wfst_asr.acoustic.gmm import Gmms
 from wfst_asr.acoustic.model import Model
 from wfst_asr.acoustic.transforms import SpeakerEstimator, TransformStatistics
-from wfst_asr.train.passes import gather
+from wfst_asr.train.passes import gather, report_pass
 from wfst_asr.train.shard import ShardView
 from wfst_asr.train.trainer import Trainer
 from wfst_asr.train.update import update_gmms
@@ -17,8 +16,8 @@ _WARP_UTTERANCES = 4  # of each shard
 _UNADAPTED_PASSES = 4
 
 
-def estimate_speakers(view: ShardView, gmms: Gmms | None = None) -> None:
-    estimator = SpeakerEstimator(view.model, gmms or view.model.gmms)
+def estimate_speakers(view: ShardView) -> None:
+    estimator = SpeakerEstimator(view.model, view.model.gmms)
     speakers: dict[str, list] = {}
     for utterance, alignment in view.alignments():
         speakers.setdefault(utterance.speaker, []).append((utterance, alignment))
@@ -37,8 +36,7 @@ def update_speakers(trainer: Trainer, realign: bool = False) -> None:
 
 def _unadapted_pass(trainer: Trainer, number: int) -> Model:
     model, statistics = trainer.model, trainer.total(gather, False)
-    likelihood = statistics.log_likelihood / statistics.num_frames
-    trainer.report("unadapted", f"{number}/{_UNADAPTED_PASSES}", "log-likelihood", likelihood)
+    report_pass(trainer, "unadapted", f"{number}/{_UNADAPTED_PASSES}", statistics)
     gmms = update_gmms(model.gmms, statistics.gaussians)[0]
     return replace(model, gmms=gmms, adapted_gmms=model.adapted_gmms or model.gmms)
 
