@@ -149,8 +149,8 @@ def test_a_lattice_that_points_outside_itself_is_an_error(task, tmp_path, fault)
 @pytest.mark.parametrize(
     ("part", "fault"),
     [
-        ("gmms", ("variances", None, 0)),
-        ("gmms", ("offsets", None, 10**6)),
+        ("emissions", ("variances", None, 0)),
+        ("emissions", ("offsets", None, 10**6)),
         ("tree", ("nodes", "place", 1)),
         ("tree", ("roots", None, 10**6)),
         ("transitions", ("table", "pdf", 10**6)),

@@ -12,6 +12,7 @@ from .errors import OptionError as OptionError
 from .errors import WfstAsrError as WfstAsrError
 from .features.mfcc import MfccOptions as MfccOptions
 from .features.mfcc import compute_mfcc as compute_mfcc
+from .g2p.model import G2p as G2p
 from .graph.build import build_graph as build_graph
 from .graph.graph import Graph as Graph
 from .graph.transducers import Transducers as Transducers
@@ -40,6 +41,7 @@ from .lm.merging import merge_lm as merge_lm
 from .lm.mixture import Mixture as Mixture
 from .lm.ngram import NgramModel as NgramModel
 from .lm.pruning import prune_lm as prune_lm
+from .lm.rules import Rules as Rules
 from .lm.training import train_class_lm as train_class_lm
 from .lm.training import train_lm as train_lm
 from .recognizer import Recognizer as Recognizer

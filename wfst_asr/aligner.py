@@ -66,7 +66,7 @@ class Aligner:
         def align(name: str, features: np.ndarray) -> Result:
             graph = transcripts.compose(model, name)
             fst = PackedFst.from_fst(graph, transitions, transitions.leaving_costs)
-            raw = force_alignment(fst, features, model.gmms.scorer.select(fst.pdfs))
+            raw = force_alignment(fst, features, model.emissions.scorer.select(fst.pdfs))
             if raw is None:
                 raise SearchError("the audio cannot be aligned with its transcript")
             parts = determinize_raw_lattice(raw, symbols, speller, entries.start_cost, scale, 0)

@@ -84,7 +84,7 @@ class Recognizer:
 
     def decode_features(self, features: np.ndarray, name: str = "features") -> Result:
         """Decode the model's feature vectors, one frame a row."""
-        features, size = np.asarray(features), self.model.gmms.dimension
+        features, size = np.asarray(features), self.model.emissions.dimension
         if features.ndim != 2 or features.shape[1] != size:
             raise OptionError(f"features need the shape (frames, {size}), not {features.shape}")
         if not np.isfinite(features).all():

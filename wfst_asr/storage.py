@@ -20,7 +20,7 @@ from numpy.typing import DTypeLike
 from wfst_asr.errors import FileError, StrPath
 
 # The format version of each kind of file.
-VERSIONS = {"model": 1, "graph": 1, "lm": 1, "lattices": 1, "work": 1}
+VERSIONS = {"model": 1, "graph": 1, "lm": 1, "lattices": 1, "g2p": 1, "work": 1}
 
 _SIGNATURE = b"wfst-asr "
 _ALIGNMENT = 64

@@ -67,3 +67,13 @@ def test_features_of_the_wrong_width_fail_alone(tones, tmp_path):
     bad, good = Recognizer(tones / "graph", tones / "model").decode_all(tmp_path / "f.ark")
     assert "bad has 7 values a frame; the model takes 13 raw cepstra or 39" in bad.reason
     assert good.id == "good"
+
+
+@pytest.mark.parametrize("table", ["utt2spk", "text"])
+def test_conflicting_lines_beside_an_archive_are_reported(tmp_path, table):
+    kaldiio.save_ark(str(tmp_path / "f.ark"), dict.fromkeys("ab", np.ones((9, 13), "f4")))
+    for name in ("utt2spk", "text"):
+        (tmp_path / name).write_text("a one\nb one\n" + "a two\n" * (name == table))
+    corpus = read_inputs(tmp_path / "f.ark", transcripts=True)
+    assert [(each.id, each.speaker, each.text) for each in corpus.utterances] == [("b", "one", "one")]
+    assert f"{table}:3: the ID \"a\" is already on line 1" in corpus.problems[0].reason

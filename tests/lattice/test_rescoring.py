@@ -164,7 +164,7 @@ def test_acoustic_rescoring_sums_the_new_models_scores_along_each_arc(tmp_path):
     whole = Recognizer(task.graph, old, lattice_beam=1).decode_features(features).lattice
     lattice = whole.prune(0.5)
     assert lattice.best_path(phones=True) == whole.best_path(phones=True)
-    new = replace(old, gmms=random_gmms(rng, [2] * old.gmms.num_pdfs, old.gmms.dimension))
+    new = replace(old, emissions=random_gmms(rng, [2] * old.gmms.num_pdfs, old.gmms.dimension))
     scores, pdfs = new.gmms.scorer(features), old.transitions.table["pdf"]
     for arc in lattice.rescore_acoustics(new, features=features).arcs:
         runs = lattice.runs[arc["first_run"] :][: arc["num_runs"]]

@@ -131,7 +131,7 @@ def test_baum_welch_counts_are_those_of_summing_over_every_path():
     gmms = random_gmms(rng, [1] * model.gmms.num_pdfs, 3)
     gmms.means[:10] += 20  # no path takes a silence
     gmms.means[10:] *= 0.2
-    model, frames = replace(model, gmms=gmms), np.float32(rng.normal(size=(7, 3)))
+    model, frames = replace(model, emissions=gmms), np.float32(rng.normal(size=(7, 3)))
     transcripts = Transcripts({"u": "a"}, Pronouncer(Lexicon.from_dict({"a": "a"}), phones))
     statistics = Statistics.empty(model)
     raw = search_transcript(model, transcripts.compose(model, "u"), frames, lattice_beam=5)

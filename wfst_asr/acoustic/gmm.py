@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -66,7 +66,6 @@ class GmmScorer:
         return scores
 
     def select(self, pdfs: np.ndarray) -> "GmmScorer":
-        """A scorer of these pdfs alone, so that a small graph pays for no others."""
         if np.array_equal(pdfs, np.arange(len(self._offsets) - 1)):
             return self
         sizes = np.diff(self._offsets)[pdfs]
@@ -86,7 +85,6 @@ class GmmScorer:
         )
 
     def pairs(self, features: np.ndarray, occupancy: Occupancy) -> np.ndarray:
-        """The log-likelihoods of these frames under these pdfs alone."""
         return self._visit(features, occupancy)
 
     def accumulate(self, features: np.ndarray, occupancy: Occupancy, sums: np.ndarray) -> float:
@@ -110,6 +108,8 @@ class GmmScorer:
 class Gmms:
     """The Gaussians of pdf ``p`` are rows ``offsets[p]:offsets[p + 1]`` of the other arrays."""
 
+    kind: ClassVar[str] = "gmms"
+
     offsets: np.ndarray
     weights: np.ndarray
     means: np.ndarray
@@ -130,6 +130,10 @@ class Gmms:
     @property
     def dimension(self) -> int:
         return self.means.shape[1]
+
+    @property
+    def summary(self) -> str:
+        return f"{self.num_pdfs:,} pdfs, {self.num_gaussians:,} Gaussians"
 
     def empty_sums(self) -> np.ndarray:
         """A row for each Gaussian's sums, sums of squares, and count."""

@@ -1,4 +1,4 @@
-"""A trained model: its front end, phones, tree, HMMs, Gaussians and lexicon."""
+"""A trained model: its front end, phones, tree, HMMs, emissions and lexicon."""
 
 import hashlib
 from collections.abc import Callable
@@ -11,13 +11,14 @@ import numpy as np
 
 from wfst_asr import storage
 from wfst_asr.acoustic.calibration import Calibration
+from wfst_asr.acoustic.emissions import Emissions, read_emissions
 from wfst_asr.acoustic.gmm import Gmms
 from wfst_asr.acoustic.habits import Habits
 from wfst_asr.acoustic.hmm import EXIT, MAX_STATES, Transitions
 from wfst_asr.acoustic.phones import PhoneSet
 from wfst_asr.acoustic.tree import Tree
 from wfst_asr.data.lexicon import Lexicon, Pronunciation
-from wfst_asr.errors import StrPath
+from wfst_asr.errors import OptionError, StrPath
 from wfst_asr.features.pipeline import FeaturePipeline
 
 BUNDLED_MODEL = Path(__file__).parent.parent / "bundled" / "english.model"
@@ -31,7 +32,7 @@ class Model:
     phones: PhoneSet
     tree: Tree
     transitions: Transitions
-    gmms: Gmms
+    emissions: Emissions
     get_lexicon: Callable[[], Lexicon]
     """Decoding does not need the lexicon, so a stored one is read only when it is asked for."""
     acoustic_scale: float
@@ -40,7 +41,7 @@ class Model:
     notes: dict[str, Any] = field(default_factory=dict)
     """How the model was made. Nothing depends on it."""
     adapted_gmms: Gmms | None = None
-    """Those for speaker-adapted features, if the model has any. ``gmms`` are for the rest."""
+    """Those for speaker-adapted features, if the model has any. ``emissions`` are for the rest."""
     word_penalty: float = 0.0
     """The cost of each word, which lattices take as their default."""
     calibration: Calibration = field(default_factory=Calibration)
@@ -49,6 +50,13 @@ class Model:
     """How likely each pronunciation is, and a pause after it."""
     warps: np.ndarray | None = None
     """If given, a speaker's transform is the best of these, one for each vocal tract length."""
+
+    @property
+    def gmms(self) -> Gmms:
+        """The emissions, for work that only Gaussian mixtures can do."""
+        if not isinstance(self.emissions, Gmms):
+            raise OptionError(f"this needs a GMM model; {self.name} has {self.emissions.summary}")
+        return self.emissions
 
     @property
     def lexicon(self) -> Lexicon:
@@ -78,7 +86,8 @@ class Model:
             )
             self.pipeline.write(writer)
             self.tree.write(writer)
-            self.gmms.write(writer, "gmms")
+            writer.meta["emissions"] = self.emissions.kind
+            self.emissions.write(writer, self.emissions.kind)
             self.transitions.write(writer)
             self.habits.write(writer)
             if self.warps is not None:
@@ -114,7 +123,7 @@ class Model:
                 PhoneSet(**reader.meta["phones"]),
                 Tree.read(reader),
                 Transitions.read(reader),
-                Gmms.read(reader, "gmms"),
+                read_emissions(reader),
                 get_lexicon,
                 float(reader.meta["acoustic_scale"]),
                 name,
@@ -131,15 +140,15 @@ class Model:
     def check(self) -> None:
         """Raise ValueError unless the parts fit each other."""
         table, states = self.transitions.table, self.tree.roots.shape[1]
-        for gmms in filter(None, (self.gmms, self.adapted_gmms)):
+        for emissions in filter(None, (self.emissions, self.adapted_gmms)):
             storage.require(
-                gmms.dimension == self.pipeline.dimension,
-                f"its Gaussians have {gmms.dimension} dimensions "
+                emissions.dimension == self.pipeline.dimension,
+                f"its pdfs have {emissions.dimension} dimensions "
                 f"and its features {self.pipeline.dimension}",
             )
             storage.require(
-                gmms.num_pdfs == self.tree.num_pdfs,
-                f"it has {gmms.num_pdfs} pdfs and its tree {self.tree.num_pdfs}",
+                emissions.num_pdfs == self.tree.num_pdfs,
+                f"it has {emissions.num_pdfs} pdfs and its tree {self.tree.num_pdfs}",
             )
         size = self.pipeline.dimension
         storage.require(
@@ -153,7 +162,7 @@ class Model:
             and storage.within(table["phone"], 0, self.phones.num_marked)
             and storage.within(table["state"], 0, states)
             and storage.within(table["next_state"], EXIT, states)
-            and storage.within(table["pdf"], 0, self.gmms.num_pdfs)
+            and storage.within(table["pdf"], 0, self.emissions.num_pdfs)
             and (np.diff(self.transitions.keys) > 0).all()
             and ((table["probability"] > 0) & (table["probability"] <= 1)).all()
             and storage.within(table["loop_probability"], 0, 1),

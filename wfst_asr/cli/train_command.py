@@ -58,7 +58,4 @@ def run(options: Namespace) -> None:
         scheduler=options.scheduler,
         **{field.name: getattr(options, field.name) for field in fields(TrainOptions)},
     )
-    gmms = model.adapted_gmms or model.gmms
-    common.log.info(
-        "wrote %s: %d pdfs, %d Gaussians", options.out, gmms.num_pdfs, gmms.num_gaussians
-    )
+    common.log.info("wrote %s: %s", options.out, (model.adapted_gmms or model.emissions).summary)

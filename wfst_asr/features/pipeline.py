@@ -1,4 +1,7 @@
-"""A model's whole front end: cepstra, normalisation by speaker, then a projection over time."""
+"""A model's whole front end: cepstra, normalisation by speaker, then a projection over time.
+
+A hybrid model's ends with the hidden layers of its network.
+"""
 
 from dataclasses import asdict, dataclass, field, replace
 from typing import Self
@@ -8,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wfst_asr import storage
 from wfst_asr.features.mfcc import Cepstra, MfccOptions, compute_mfcc
+from wfst_asr.features.network import Network
 
 
 def delta_projection(dimension: int, order: int = 2, window: int = 2) -> np.ndarray:
@@ -22,7 +26,7 @@ def delta_projection(dimension: int, order: int = 2, window: int = 2) -> np.ndar
 
 @dataclass(frozen=True, eq=False)
 class FeaturePipeline:
-    """Everything between samples and the vectors that the Gaussians score."""
+    """Everything between samples and the vectors that the emissions score."""
 
     mfcc: MfccOptions
     projection: np.ndarray
@@ -35,6 +39,7 @@ class FeaturePipeline:
     """Keep frames of all-zero samples, such as padding, out of a speaker's statistics."""
     prior: np.ndarray = field(default_factory=lambda: np.zeros((3, 1)))
     """Statistics added to every speaker's, which steady the estimate from a short clip."""
+    network: Network | None = None
 
     @classmethod
     def with_deltas(cls, mfcc: MfccOptions) -> Self:
@@ -53,7 +58,7 @@ class FeaturePipeline:
 
     @property
     def dimension(self) -> int:
-        return len(self.projection)
+        return self.network.dimension if self.network else len(self.projection)
 
     @property
     def sample_rate(self) -> int:
@@ -77,29 +82,43 @@ class FeaturePipeline:
         count = np.full(values.shape[1], weights.sum())
         return np.array([count, weights @ values, weights @ values**2])
 
+    def normalized(self, values: np.ndarray, statistics: np.ndarray) -> np.ndarray:
+        if not self.normalize_means:
+            return values
+        count, sums, squares = statistics + self.prior
+        mean = sums / np.maximum(count, 1)
+        values = values - mean.astype(np.float32)
+        if self.normalize_variances and count[0] > 1:
+            values /= np.sqrt(np.maximum(squares / count - mean**2, 1e-4)).astype(np.float32)
+        return values
+
+    def projected(self, values: np.ndarray) -> np.ndarray:
+        """A vector for each whole window of the normalised frames."""
+        width, size = self.context_width, values.shape[1]
+        if len(values) < width:
+            return np.empty((0, len(self.projection)), np.float32)
+        windows = sliding_window_view(values.reshape(-1), width * size)[::size]
+        return np.ascontiguousarray(windows) @ self.projection[:, :-1].T + self.projection[:, -1]
+
     def features(self, cepstra: Cepstra, statistics: np.ndarray | None = None) -> np.ndarray:
         """The feature vectors, given the speaker's statistics (by default, the utterance's)."""
-        values = cepstra.values
-        if not len(values):
+        if not len(cepstra.values):
             return np.empty((0, self.dimension), np.float32)
-        if self.normalize_means:
-            own = self.statistics(cepstra) if statistics is None else statistics
-            count, sums, squares = own + self.prior
-            mean = sums / np.maximum(count, 1)
-            values = values - mean.astype(np.float32)
-            if self.normalize_variances and count[0] > 1:
-                values /= np.sqrt(np.maximum(squares / count - mean**2, 1e-4)).astype(np.float32)
-        width, size = self.context_width, values.shape[1]
-        padded = values.take(np.arange(len(values) + width - 1) - self.left_context, 0, mode="clip")
-        windows = sliding_window_view(padded.reshape(-1), width * size)[::size]
-        return np.ascontiguousarray(windows) @ self.projection[:, :-1].T + self.projection[:, -1]
+        own = self.statistics(cepstra) if statistics is None else statistics
+        values = self.normalized(cepstra.values, own)
+        frames = np.arange(len(values) + self.context_width - 1) - self.left_context
+        features = self.projected(values.take(frames, 0, mode="clip"))
+        return self.network(features) if self.network else features
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         """The feature vectors of a lone utterance."""
         return self.features(self.cepstra(samples))
 
     def write(self, writer: storage.Writer) -> None:
-        settings = asdict(self)
+        settings = asdict(replace(self, network=None))
+        del settings["network"]
+        if self.network:
+            self.network.write(writer)
         writer.add("projection", settings.pop("projection").astype("<f4"))
         writer.add("prior", settings.pop("prior").astype("<f8"))
         writer.meta["features"] = settings
@@ -119,4 +138,6 @@ class FeaturePipeline:
             and self.prior.shape in ((3, 1), (3, self.mfcc.width)),
             "its feature settings disagree",
         )
+        if "network" in reader.meta:
+            return replace(self, network=Network.read(reader, self.dimension))
         return self

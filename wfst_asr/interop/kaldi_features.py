@@ -14,6 +14,7 @@ import numpy as np
 
 from wfst_asr import storage
 from wfst_asr.data.corpus import Corpus, Problem, read_corpus
+from wfst_asr.data.tables import Row, as_id, read_table
 from wfst_asr.data.text import read_lines, split_fields
 from wfst_asr.data.utterance import Utterance
 from wfst_asr.errors import FileError, StrPath
@@ -80,10 +81,9 @@ def _feature_file(path: Path) -> Path | None:
     return path if is_script or ".ark" in map(str.lower, path.suffixes[-2:]) else None
 
 
-def _beside(path: Path, name: str) -> dict[str, str]:
+def _beside(path: Path, name: str) -> dict[str, Row]:
     table = path.with_name(name)
-    lines = (split_fields(line) for _, line in read_lines(table)) if table.exists() else ()
-    return {fields[0]: " ".join(fields[1:]) for fields in lines}
+    return read_table(table) if table.exists() else {}
 
 
 def read_inputs(
@@ -109,15 +109,22 @@ def read_inputs(
             raise FileError(given, "audio and stored features cannot be mixed in one run")
         speakers, texts = _beside(path, "utt2spk"), _beside(path, "text") if transcripts else {}
         for entry in (_script_entries if path.suffix.lower() == ".scp" else _archive_entries)(path):
+            speaker, text = speakers.get(as_id(entry.id)), texts.get(as_id(entry.id))
             if isinstance(entry, Problem):
                 problems.append(entry)
+            elif fault := (speaker and speaker.fault) or (text and text.fault):
+                problems.append(Problem(entry.id, str(fault)))
             elif entry.id in utterances:
                 problems.append(Problem(entry.id, f"{path}: the ID {entry.id} comes twice"))
-            elif transcripts and entry.id not in texts:
+            elif transcripts and not text:
                 problems.append(Problem(entry.id, f"{path}: no text beside it has {entry.id}"))
             else:
-                speaker, text = speakers.get(entry.id) or entry.id, texts.get(entry.id)
-                utterances[entry.id] = replace(entry, speaker=speaker, text=text, origin=str(path))
+                utterances[entry.id] = replace(
+                    entry,
+                    speaker=(speaker.value if speaker else "") or entry.id,
+                    text=text.value if text else None,
+                    origin=str(path),
+                )
     if not utterances and not problems:
         raise FileError(paths[0], "holds no features")
     return Corpus(list(utterances.values()), problems)

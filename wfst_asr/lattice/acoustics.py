@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wfst_asr.acoustic.gmm import GmmScorer, Occupancy
+from wfst_asr.acoustic.emissions import Scorer
+from wfst_asr.acoustic.gmm import Occupancy
 from wfst_asr.acoustic.model import Model
 from wfst_asr.arrays import offsets_of, ranges, row_numbers
 from wfst_asr.data.audio import load_samples
@@ -31,7 +32,7 @@ class LatticeFrames:
         """Sum values that are given for each frame of each arc."""
         return np.bincount(self.owners, values, len(self.lattice.arcs))
 
-    def acoustic_costs(self, scorer: GmmScorer, features: np.ndarray) -> np.ndarray:
+    def acoustic_costs(self, scorer: Scorer, features: np.ndarray) -> np.ndarray:
         return -self.by_arc(scorer.pairs(features, self.pairs)[self._places])
 
     def posteriors(self, costs: np.ndarray) -> np.ndarray:
@@ -50,7 +51,7 @@ def rescore_acoustics(lattice: AnyLattice, model: Model, features: np.ndarray) -
     lattice.require_alignments("acoustic rescoring")
     if model.fingerprint != lattice.symbols.fingerprint:
         raise MismatchError(f"{model.name} has another tree than the model that made the lattice")
-    features, shape = np.asarray(features), (int(lattice.frames[-1]), model.gmms.dimension)
+    features, shape = np.asarray(features), (int(lattice.frames[-1]), model.emissions.dimension)
     if features.shape != shape:
         raise MismatchError(f"the lattice needs features of shape {shape}, not {features.shape}")
     if not np.isfinite(features).all():
@@ -59,7 +60,7 @@ def rescore_acoustics(lattice: AnyLattice, model: Model, features: np.ndarray) -
         return lattice
 
     arcs = lattice.arcs.copy()
-    arcs["acoustic_cost"] = LatticeFrames(lattice).acoustic_costs(model.gmms.scorer, features)
+    arcs["acoustic_cost"] = LatticeFrames(lattice).acoustic_costs(model.emissions.scorer, features)
     return replace(lattice, arcs=arcs)
 
 

@@ -30,6 +30,14 @@ class Hypothesis:
     """Empty unless they were asked for."""
     cost: float = field(default=math.nan, compare=False)
     """The scaled total by which the path was ranked."""
+    duration: float = field(default=0.0, compare=False)
+    """The time at which the audio that it covers ends."""
+    rejected: bool = False
+    """True for speech that is outside a grammar. There are then no words."""
+    rule: str | None = None
+    """The grammar's public rule that the words match."""
+    tags: tuple[str, ...] = ()
+    """The grammar's tags along that match, in the order in which they were spoken."""
 
     @property
     def text(self) -> str:

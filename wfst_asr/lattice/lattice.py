@@ -99,7 +99,7 @@ class Lattice(BaseLattice):
         if confidences:
             rows = evidence(votes, votes.winners["slot"], votes.winners["word"], words)
             words = rated(words, rows, self.calibration)
-        return Hypothesis(words, complete=self.complete)
+        return Hypothesis(words, complete=self.complete, duration=self.duration)
 
     def rescore(
         self,

@@ -39,6 +39,7 @@ class PathReader(dict[int, _Row]):
             self._lattice.complete,
             tuple(_phones(self._lattice, path)) if phones else (),
             cost,
+            self._lattice.duration,
         )
 
 

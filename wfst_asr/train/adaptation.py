@@ -68,7 +68,7 @@ def _one_pass(trainer: Trainer, method: str, progress: str) -> Model:
     statistics = trainer.total(gather, realign=True)
     report_pass(trainer, method, progress, statistics)
     update = mllr if method == "mllr" else maximum_a_posteriori
-    return replace(trainer.model, gmms=update(trainer.model.gmms, statistics.gaussians))
+    return replace(trainer.model, emissions=update(trainer.model.gmms, statistics.gaussians))
 
 
 def _adapt_gaussians(trainer: Trainer, methods: Sequence[str]) -> Gmms:
@@ -96,9 +96,9 @@ def adapt_model(
         trainer = Trainer(data, model, workers, folder)
         gmms, adapted_gmms = _adapt_gaussians(trainer, METHODS[method]), None
         if model.adapted_gmms:
-            trainer.model = replace(trainer.model, gmms=model.adapted_gmms)
+            trainer.model = replace(trainer.model, emissions=model.adapted_gmms)
             for _ in range(2):
                 trainer.step(update_speakers)
             adapted_gmms = _adapt_gaussians(trainer, METHODS[method])
         notes = {**model.notes, "adapted": {"method": method, **report_unused(trainer)}}
-    return replace(model, gmms=gmms, adapted_gmms=adapted_gmms, notes=notes)
+    return replace(model, emissions=gmms, adapted_gmms=adapted_gmms, notes=notes)

@@ -65,7 +65,7 @@ def search_transcript(
     fst = PackedFst.from_fst(
         graph, transitions, transitions.choice_costs + transitions.leaving_costs
     )
-    return force_alignment(fst, features, model.gmms.scorer.select(fst.pdfs), lattice_beam)
+    return force_alignment(fst, features, model.emissions.scorer.select(fst.pdfs), lattice_beam)
 
 
 def viterbi_alignment(model: Model, graph: Fst, features: np.ndarray) -> Alignment | None:

@@ -123,7 +123,7 @@ def _one_pass(trainer: Trainer, number: int) -> Model:
     trainer.report(
         "mmi", f"{number}/{PASSES}", "objective", statistics.objective / statistics.frames
     )
-    return replace(trainer.model, gmms=extended_baum_welch(trainer.model.gmms, statistics))
+    return replace(trainer.model, emissions=extended_baum_welch(trainer.model.gmms, statistics))
 
 
 def discriminative(trainer: Trainer) -> None:

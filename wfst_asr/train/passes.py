@@ -55,7 +55,7 @@ def _one_pass(trainer: Trainer, schedule: Schedule, number: int) -> Model:
         added = (schedule.gaussians - gmms.num_pdfs) * number // schedule.growing
         gmms = split_gaussians(gmms, occupancies, gmms.num_pdfs + added, seed=number)
     transitions = update_transitions(model.transitions, statistics.departures, statistics.durations)
-    return replace(model, gmms=gmms, transitions=transitions)
+    return replace(model, emissions=gmms, transitions=transitions)
 
 
 def run_passes(trainer: Trainer, schedule: Schedule) -> None:

@@ -98,5 +98,5 @@ def update_mllt(trainer: Trainer) -> Model:
     return replace(
         model,
         pipeline=model.pipeline.followed_by(np.pad(rotation, ((0, 0), (0, 1)))),
-        gmms=replace(model.gmms, means=(model.gmms.means @ rotation.T).astype(np.float32)),
+        emissions=replace(model.gmms, means=(model.gmms.means @ rotation.T).astype(np.float32)),
     )

@@ -44,10 +44,10 @@ def _update_weights(trainer: Trainer, number: int) -> Model:
     pdfs, counts = pdfs[kept], counts[kept]
     weights = (counts / np.bincount(pdfs, counts)[pdfs]).astype(np.float32)
     tied = Gmms(offsets_of(np.bincount(pdfs)), weights, gmms.means[kept], gmms.variances[kept])
-    return replace(trainer.model, gmms=tied)
+    return replace(trainer.model, emissions=tied)
 
 
 def soft_tying(trainer: Trainer) -> None:
-    trainer.step(lambda _: replace(trainer.model, gmms=borrow_gaussians(trainer.model.gmms)))
+    trainer.step(lambda _: replace(trainer.model, emissions=borrow_gaussians(trainer.model.gmms)))
     for number in range(1, _PASSES + 1):
         trainer.step(_update_weights, number)

@@ -38,7 +38,7 @@ def _unadapted_pass(trainer: Trainer, number: int) -> Model:
     model, statistics = trainer.model, trainer.total(gather, False)
     report_pass(trainer, "unadapted", f"{number}/{_UNADAPTED_PASSES}", statistics)
     gmms = update_gmms(model.gmms, statistics.gaussians)[0]
-    return replace(model, gmms=gmms, adapted_gmms=model.adapted_gmms or model.gmms)
+    return replace(model, emissions=gmms, adapted_gmms=model.adapted_gmms or model.gmms)
 
 
 def add_unadapted_gaussians(trainer: Trainer) -> None:

@@ -95,7 +95,7 @@ class Trainer:
     ) -> Iterator[Total]:
         """``function(view, *arguments)`` for each shard. It may change ``view.learned``."""
         job = _Job(self.model, function, arguments, realign, self.longest)
-        _ = self.model.gmms.scorer  # made once, before the threads ask for it
+        _ = self.model.emissions.scorer  # made once, before the threads ask for it
         items = ((shard, self.learned(shard.number)) for shard in self.data.shards)
         for number, (value, learned) in enumerate(self._workers.map(_work, job, items)):
             if learned:
