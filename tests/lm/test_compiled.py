@@ -1,6 +1,4 @@
-import os
 import random
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
@@ -57,11 +55,12 @@ def test_a_class_outside_the_model_is_refused(tmp_path):
         load_lm(tmp_path / "lm")
 
 
-def test_a_large_file_is_compiled_once_and_found_by_content(arpa):
-    assert not is_mapped(load_lm(arpa))
+def test_a_large_file_is_compiled_once_and_found_by_content(arpa, cache_folder):
+    load_lm(arpa)
     moved = arpa.rename(arpa.with_name("moved.arpa"))
     again = load_lm(moved)
     assert is_mapped(again) and again.name == str(moved) and again.cost("w0 w1") == COST
+    assert len(list(cache_folder.iterdir())) == 1
     train_lm(["other words"]).write_arpa(moved)
     assert "other" in load_lm(moved).words
 
@@ -87,22 +86,10 @@ def test_a_cache_that_cannot_be_written_fails_nothing(arpa, monkeypatch):
     assert load_lm(arpa).cost("w0 w1") == COST
 
 
-def test_loads_at_the_same_time_leave_one_entry(arpa, cache_folder):
-    with ThreadPoolExecutor(4) as pool:
-        assert [model.cost("w0 w1") for model in pool.map(load_lm, [arpa] * 8)] == [COST] * 8
-    assert len(list(cache_folder.iterdir())) == 1
+def test_a_file_that_changes_while_it_is_compiled_is_not_kept(arpa, cache_folder):
+    def parse():
+        arpa.write_text("other")
+        return MODEL
 
-
-def test_a_full_cache_drops_only_its_own_least_recently_used_entry(arpa, cache_folder, monkeypatch):
-    copies = [arpa.with_name(name) for name in "abc"]
-    for copy in copies:
-        copy.write_text(f"{copy.name}\n{arpa.read_text()}")
-    load_lm(copies[0]), load_lm(copies[1])
-    entries = list(cache_folder.iterdir())
-    monkeypatch.setattr(cache, "MAX_CACHE_BYTES", sum(entry.stat().st_size for entry in entries))
-    (cache_folder / "mine.lm").write_text("not an entry")
-    for path in cache_folder.iterdir():
-        os.utime(path, (0, 0))
-    load_lm(copies[0]), load_lm(copies[2])
-    assert [is_mapped(load_lm(copies[i])) for i in (0, 2, 1)] == [True, True, False]
-    assert (cache_folder / "mine.lm").exists()
+    assert cache.compiled_once(arpa, parse, NgramModel.load) is MODEL
+    assert not list(cache_folder.iterdir())

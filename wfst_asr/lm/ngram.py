@@ -14,7 +14,7 @@ from wfst_asr.errors import FileError, StrPath
 from wfst_asr.lm.arpa import MAX_ORDER, Section, read_arpa
 from wfst_asr.lm.arpa_writer import write_arpa
 from wfst_asr.lm.base import TrieModel, end_step
-from wfst_asr.lm.cache import cached
+from wfst_asr.lm.cache import compiled_once
 from wfst_asr.lm.interface import Component
 from wfst_asr.lm.trie import build_trie
 
@@ -54,7 +54,7 @@ class NgramModel(TrieModel):
 
         if storage.kind_of(path):
             return reopen(path)
-        return cached(path, parse, reopen) if cache else parse()
+        return compiled_once(path, parse, reopen) if cache else parse()
 
     @classmethod
     def read(cls, reader: storage.Reader, name: str) -> Self:
