@@ -468,6 +468,22 @@ cdef class Search:
         self.best = best
         return 0
 
+    def best_arcs(self):
+        """The arcs of the path to the most promising token, newest first. -1 is a self-loop."""
+        cdef Vector result = Vector("i4")
+        cdef const Link* links = <Link*>self.links.data
+        cdef const float* costs = <float*>self.costs.data
+        cdef const float* prospects = <float*>self.prospects.data
+        cdef Py_ssize_t i, token = self.first
+        with nogil:
+            while token + 1 < self.costs.size and prospects[token - self.first] != self.best:
+                token += 1
+            for i in range(self.links.size - 1, -1, -1):
+                if unlikely(links[i].target == token) and links[i].cost <= costs[token]:
+                    result.push_int(links[i].arc)
+                    token = links[i].source
+        return result.array()
+
     # The lattice.
 
     cdef float* clear_extras(self) except NULL nogil:

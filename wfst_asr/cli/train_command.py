@@ -32,6 +32,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--context", type=int, default=3, metavar="N", help="phones in a context (default: 3)"
     )
+    parser.add_argument(
+        "--epochs",
+        type=int,
+        default=TrainOptions.epochs,
+        metavar="N",
+        help="of the hybrid recipe's network (default: %(default)s)",
+    )
     for flag, meaning in _SWITCHES.items():
         parser.add_argument(flag, action="store_true", help=meaning)
     parser.add_argument(

@@ -21,6 +21,7 @@ _WINDOWS = {
     "rectangular": np.ones,
 }
 _TINY = float(np.finfo(np.float32).eps)
+_SPEECH_BAND = 200, 3400
 _FRAMES_AT_ONCE = 128  # so that frames and spectra stay in the cache
 
 
@@ -99,6 +100,8 @@ class Cepstra(NamedTuple):
 
     values: np.ndarray
     audible: np.ndarray
+    levels: np.ndarray | None = None
+    """Each frame's mean level over the bands where speech is strongest, in decibels."""
 
 
 def _mel(frequency: np.ndarray | float) -> np.ndarray:
@@ -114,6 +117,13 @@ def _warped(frequencies: np.ndarray, options: MfccOptions) -> np.ndarray:
     return np.interp(frequencies, (0, knee, top), (0, knee / options.warp, top), right=2 * top)
 
 
+def cosine_transform(bands: int, count: int) -> np.ndarray:
+    """Orthonormal, with a row for each band and a column for each coefficient."""
+    orders = np.arange(count)
+    cosines = np.cos(np.pi / bands * np.outer(np.arange(bands) + 0.5, orders))
+    return cosines * np.sqrt(np.where(orders, 2, 1) / bands)
+
+
 class _Tables:
     def __init__(self, options: MfccOptions) -> None:
         length, bands = options.window_samples, options.num_mel_bins
@@ -123,18 +133,18 @@ class _Tables:
 
         edges = np.linspace(_mel(options.low_freq), _mel(options.top_freq), bands + 2)
         mels = _mel(_warped(np.fft.rfftfreq(self.fft_size, 1 / options.sample_rate), options))
-        self.loudness = equal_loudness(700 * np.expm1(edges[1:-1] / 1127))
+        centers = 700 * np.expm1(edges[1:-1] / 1127)
+        self.loudness = equal_loudness(centers)
+        strong = (_SPEECH_BAND[0] < centers) & (centers < _SPEECH_BAND[1])
+        self.level_weights = (10 / np.log(10) * strong / max(strong.sum(), 1)).astype(np.float32)
         triangles = 1 - np.abs(mels - edges[1:-1, None]) / (edges[1] - edges[0])
         self.filters = (self.fft_size**2 * np.maximum(triangles, 0)).astype(np.float32)
         self.starts = (self.filters > 0).argmax(axis=1).astype(np.int32)
         self.stops = self.starts + (self.filters > 0).sum(axis=1, dtype=np.int32)
 
-        orders = np.arange(options.num_ceps)
-        cosines = np.cos(np.pi / bands * np.outer(np.arange(bands) + 0.5, orders))
-        cosines *= np.sqrt(np.where(orders, 2, 1) / bands)
-        lifter = options.cepstral_lifter
+        orders, lifter = np.arange(options.num_ceps), options.cepstral_lifter
         self.lifter = 1 + lifter / 2 * np.sin(np.pi * orders / (lifter or 1))
-        self.cosines = (cosines * self.lifter).astype(np.float32)
+        self.cosines = (cosine_transform(bands, len(orders)) * self.lifter).astype(np.float32)
 
 
 _tables = cache(_Tables)
@@ -155,14 +165,18 @@ def _mirrored(samples: np.ndarray, options: MfccOptions) -> np.ndarray:
     return padded[first : first + (count - 1) * shift + length]
 
 
-def compute_mfcc(samples: np.ndarray, options: MfccOptions) -> Cepstra:
-    """The cepstra of mono samples that are at the options' rate and on the 16-bit scale."""
+def compute_mfcc(samples: np.ndarray, options: MfccOptions, position: int = 0) -> Cepstra:
+    """The cepstra of mono samples that are at the options' rate and on the 16-bit scale.
+
+    ``position`` counts the samples before these, so that a stream's dither carries on.
+    """
     tables, shift = _tables(options), options.shift_samples
     samples = np.ascontiguousarray(samples, np.float32)
     if not options.snip_edges:
         samples = _mirrored(samples, options)
     if options.dither:
-        samples = samples + np.resize(np.float32(options.dither) * _noise(), len(samples))
+        noise = np.roll(_noise(), -position)[: len(samples)]
+        samples = samples + np.resize(np.float32(options.dither) * noise, len(samples))
     count = max(0, 1 + (len(samples) - options.window_samples) // shift)
     powers = np.empty((count, options.num_mel_bins), np.float32)
     energies = np.empty(count, np.float32)
@@ -183,15 +197,16 @@ def compute_mfcc(samples: np.ndarray, options: MfccOptions) -> Cepstra:
         spectra = np.fft.rfft(block, norm="forward").view(np.float32)
         apply_filters(spectra, tables.filters, tables.starts, tables.stops, powers[part])
     powers = np.maximum(powers, _TINY)
+    logs = np.log(powers)
     if options.plp:
         values = plp_cepstra(powers * tables.loudness, options.num_ceps) * tables.lifter
         values = values.astype(np.float32)
     else:
-        values = np.log(powers) @ tables.cosines
+        values = logs @ tables.cosines
     if options.use_energy:
         values[:, 0] = np.log(np.maximum(energies, max(options.energy_floor, _TINY)))
     if options.pitch:
         centers = options.window_samples / 2 + shift * np.arange(count)
         values = np.hstack([values, pitch_features(samples, options.sample_rate, centers)])
     dither_energy = options.window_samples * math.pow(options.dither, 2)
-    return Cepstra(values, energies > 1.5 * dither_energy + 1e-3)
+    return Cepstra(values, energies > 1.5 * dither_energy + 1e-3, logs @ tables.level_weights)

@@ -8,7 +8,7 @@ import numpy as np
 from wfst_asr._kernels.search import DeadEnd, Search
 from wfst_asr.errors import OptionError, WfstAsrError
 from wfst_asr.graph.graph import Graph
-from wfst_asr.graph.packed import PackedFst
+from wfst_asr.graph.packed import EPSILON, PackedFst
 from wfst_asr.lattice.determinize import WIDEST_BEAM, RawLattice, determinize_raw_lattice
 from wfst_asr.lattice.lattice import Lattice
 from wfst_asr.search.options import SearchOptions
@@ -27,7 +27,7 @@ class BeamSearch:
     """Searches one utterance after another, in blocks of any size. Use one for each thread."""
 
     def __init__(self, fst: PackedFst, options: SearchOptions, acoustic_scale: float) -> None:
-        self._num_frames = 0
+        self._fst, self._num_frames = fst, 0
         self._kernel = Search(
             fst,
             min(options.beam, WIDEST_BEAM),
@@ -54,6 +54,17 @@ class BeamSearch:
         with self._searching():
             self._kernel.advance(scores)
         self._num_frames += len(scores)
+
+    def best_so_far(self) -> tuple[np.ndarray, np.ndarray]:
+        """The words of the leading path, and the transition in whose state it spends each frame.
+
+        It stops short of the frames that the look-ahead holds back.
+        """
+        fst, steps = self._fst, self._kernel.best_arcs()[::-1]
+        words = fst.words[steps[steps >= 0]]
+        steps = steps[(steps < 0) | (fst.arcs["next"][steps] & EPSILON == 0)]
+        labels = fst.arcs["label"][steps[steps >= 0]][np.cumsum(steps >= 0) - 1]
+        return words[words != 0], fst.transitions[labels >> fst.column_bits]
 
     def finish(self) -> RawLattice:
         num_frames, self._num_frames = self._num_frames, 0

@@ -19,7 +19,7 @@ from wfst_asr.errors import LimitError, OptionError, StrPath
 from wfst_asr.features.mfcc import MfccOptions
 from wfst_asr.features.pipeline import FeaturePipeline
 from wfst_asr.graph.lexicon import Pronouncer
-from wfst_asr.train import speakers, stages
+from wfst_asr.train import hybrid, speakers, stages
 from wfst_asr.train.habits import count_gaps, estimate_habits
 from wfst_asr.train.mmi import discriminative
 from wfst_asr.train.passes import Schedule, run_passes
@@ -31,8 +31,8 @@ from wfst_asr.workers import Threads, Workers, cluster
 
 log = logging.getLogger(__name__)
 
-RECIPES = ("mono", "tri", "lda", "sat", "mmi")
-"""Each goes through those before it."""
+RECIPES = ("mono", "tri", "lda", "sat", "mmi", "hybrid")
+"""Each goes through those before it, but hybrid leaves out mmi."""
 MAX_PHONES, MAX_CONTEXT = 500, 7
 _PRIOR_FRAMES = 100
 _TELEPHONE = {"sample_rate": 8000, "low_freq": 300.0, "high_freq": 3400.0, "num_mel_bins": 18}
@@ -55,6 +55,8 @@ class TrainOptions:
     soft_tying: bool = False
     word_probabilities: bool | None = None
     """Learn pronunciation and silence probabilities. By default, from the lda recipe on."""
+    epochs: int = hybrid.EPOCHS
+    """How often the hybrid recipe's network hears the corpus."""
 
     def __post_init__(self) -> None:
         if self.recipe not in RECIPES:
@@ -65,6 +67,10 @@ class TrainOptions:
             raise OptionError("the mono recipe has no context")
         if self.vtln and not self.reaches("sat"):
             raise OptionError("VTLN adapts to speakers, so it needs the sat or mmi recipe")
+        if self.epochs < 1:
+            raise OptionError(f"there must be at least 1 epoch, not {self.epochs}")
+        if self.recipe == "hybrid":
+            hybrid.require_torch()
         if self.telephone and self.sample_rate not in (None, 8000):
             raise OptionError(f"the telephone band is at 8000 Hz, not {self.sample_rate}")
 
@@ -84,7 +90,7 @@ def _learn_habits(trainer: Trainer) -> Model:
     return replace(trainer.model, habits=habits)
 
 
-def _run_recipe(trainer: Trainer, options: TrainOptions) -> None:
+def _run_recipe(trainer: Trainer, options: TrainOptions, jobs: int | None) -> None:
     def size(recipe: str) -> stages.Size:
         is_last = recipe == options.recipe or recipe == "sat"
         return stages.Size(is_last, options.context if is_last else 3)
@@ -106,9 +112,11 @@ def _run_recipe(trainer: Trainer, options: TrainOptions) -> None:
         soft_tying(trainer)
     if options.reaches("lda") if options.word_probabilities is None else options.word_probabilities:
         trainer.step(_learn_habits)
-    if options.reaches("mmi"):
+    if options.recipe == "mmi":
         discriminative(trainer)
-    if options.reaches("sat"):
+    if options.recipe == "hybrid":
+        hybrid.train_network(trainer, options.epochs, jobs)
+    elif options.reaches("sat"):
         speakers.add_unadapted_gaussians(trainer)
 
 
@@ -187,7 +195,7 @@ def train_model(
             pipeline, prior=_PRIOR_FRAMES * data.statistics / max(data.statistics[0, 0], 1)
         )
         trainer = Trainer(data, stages.flat_model(pipeline, phones), workers, folder)
-        _run_recipe(trainer, chosen)
+        _run_recipe(trainer, chosen, jobs)
         notes = {**asdict(chosen), **report_unused(trainer)}
         if unseen := " ".join(notes["unseen_phones"]):
             log.warning("these phones were never spoken, and get a broad model: %s", unseen)

@@ -111,6 +111,11 @@ class Trainer:
     ) -> Total:
         return reduce(iadd, self.map(function, *arguments, realign=realign))
 
+    def report_epoch(self, progress: str, loss: float, accuracy: float) -> None:
+        measures = {"cross_entropy": round(loss, 4), "frame_accuracy": round(accuracy, 4)}
+        self.history.append({"stage": "network", **measures})
+        log.info("epoch %s: cross entropy %.3f, %.1f%% right", progress, loss, 100 * accuracy)
+
     def report(self, stage: str, progress: str, measure: str, value: float, note: str = "") -> None:
         size = self.model.gmms.num_gaussians
         entry = {"stage": stage, "gaussians": size, measure.replace("-", "_"): round(value, 4)}
