@@ -9,7 +9,6 @@ from wfst_asr.lattice.combination import check_weights, combine
 from wfst_asr.lattice.ctm import read_ctm
 from wfst_asr.lattice.hypothesis import Hypothesis
 from wfst_asr.lattice.lattice import Lattice
-from wfst_asr.outputs import transcript_writer
 from wfst_asr.progress import progress
 
 
@@ -37,7 +36,7 @@ def run(options: Namespace) -> None:
             common.log.warning("%s lacks %d of the utterances", path, len(names) - len(system))
     # A CTM file has no line where a system heard nothing, so there its absence is a vote.
     absent = Hypothesis(()) if isinstance(systems[0], dict) else None
-    with transcript_writer(options.out) as add:
+    with common.open_out(options, len(names)) as add:
         for name in progress(names, "combining", len(names)):
             found = [system.get(name, absent) for system in systems]
             shares = [weight for weight, each in zip(weights, found, strict=True) if each]

@@ -3,16 +3,16 @@
 import logging
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from wfst_asr.data.corpus import Problem
-from wfst_asr.errors import OptionError, WfstAsrError
+from wfst_asr.errors import FileError, OptionError, WfstAsrError
 from wfst_asr.lattice.archive import lattice_writer
 from wfst_asr.lattice.result import Result
-from wfst_asr.outputs import transcript_writer
+from wfst_asr.outputs import FORMATS, TranscriptWriter, transcript_writer
 from wfst_asr.progress import progress
 
 log = logging.getLogger(__name__)
@@ -43,10 +43,29 @@ def add_allow_commands(parser: ArgumentParser) -> None:
     )
 
 
-def add_out(parser: ArgumentParser) -> None:
+def add_out(
+    parser: ArgumentParser, meaning: str = "where to write transcripts (default: standard output)"
+) -> None:
+    """What ``open_out`` reads."""
     parser.add_argument(
-        "--out", metavar="FILE", help="transcripts: .txt, .ctm or .json (default: standard output)"
+        "--out",
+        metavar="PATH",
+        help=f"{meaning}. The extension chooses the format. The subtitles or TextGrids of several "
+        "recordings go into a folder of this name",
     )
+    parser.add_argument(
+        "--format",
+        type=lambda name: name.lower().removeprefix("."),
+        choices=list(FORMATS),
+        help="the format, whatever the extension",
+    )
+
+
+def open_out(
+    options: Namespace, count: int = 1, default_format: str = ".txt"
+) -> AbstractContextManager[TranscriptWriter]:
+    chosen = getattr(options, "format", None)
+    return transcript_writer(options.out, default_format, count, format=chosen)
 
 
 def add_outputs(parser: ArgumentParser, consensus: bool | None = None) -> None:
@@ -58,7 +77,7 @@ def add_outputs(parser: ArgumentParser, consensus: bool | None = None) -> None:
         meaning = "choose the words with the fewest expected errors, not the best path"
         reading.add_argument("--consensus", action="store_true", help=meaning)
     if not consensus:
-        reading.add_argument("--phones", action="store_true", help="add phone times to .json")
+        reading.add_argument("--phones", action="store_true", help="add phone times to JSON")
     parser.set_defaults(consensus=bool(consensus), phones=False)
 
 
@@ -88,6 +107,11 @@ class Outcomes:
         if self._failed and not self._succeeded:  # an earlier result beats an empty one
             raise WfstAsrError("no utterance succeeded, so nothing was written")
 
+    def retract(self, error: WfstAsrError) -> None:
+        """The last success has failed after all."""
+        log.error("%s", error)
+        self._failed, self._succeeded = self._failed + 1, self._succeeded - 1
+
     def status(self) -> int:
         if self._failed:
             total = self._failed + self._succeeded
@@ -102,16 +126,24 @@ def write_results(
     activity: str,
     default_format: str = ".txt",
 ) -> int:
-    """Write --out and --lattices, and report what failed. Returns the exit status."""
+    """Write --out and --lattices, and report what failed. Returns the exit status.
+
+    ``total`` counts recordings: a live stream is one, however many results it gives.
+    """
     partial = []
     outcomes = Outcomes(total, activity)
     with ExitStack() as stack:
-        add_text = stack.enter_context(transcript_writer(options.out, default_format))
+        add_text = stack.enter_context(open_out(options, total, default_format))
         add_lattice = options.lattices and stack.enter_context(lattice_writer(options.lattices))
         for result in outcomes.successes(results):
-            if options.consensus or options.phones:
-                result = replace(result, by_consensus=options.consensus, with_phones=options.phones)
-            add_text(result.id, result.hypothesis(add_text.has_confidences))
+            # Lattices from SLF have no alignments, and their TextGrids no phones.
+            phones = options.phones or (add_text.has_phones and bool(result.lattice.symbols.phones))
+            if options.consensus or phones:
+                result = replace(result, by_consensus=options.consensus, with_phones=phones)
+            try:
+                add_text(result.id, result.hypothesis(add_text.has_confidences))
+            except FileError as error:  # one file of a folder is in the way
+                outcomes.retract(error)
             if add_lattice:
                 add_lattice(result.id, result.lattice)
             if not result.lattice.complete:

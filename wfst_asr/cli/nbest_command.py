@@ -1,7 +1,6 @@
 from argparse import ArgumentParser, Namespace
 
 from wfst_asr.cli import common, lattice_input
-from wfst_asr.outputs import transcript_writer
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -14,7 +13,7 @@ def run(options: Namespace) -> int:
     lattices = lattice_input.LatticeInput(options)
     outcomes = common.Outcomes(len(lattices), "listing")
     rankings = lattices.map(lambda name, lattice: (name, lattice.nbest(options.n)))
-    with transcript_writer(options.out) as writer:
+    with common.open_out(options) as writer:
         for name, ranking in outcomes.successes(rankings):
             writer.add_ranking(name, ranking)
     return outcomes.status()

@@ -4,7 +4,6 @@ from wfst_asr.cli import common, lattice_input
 from wfst_asr.errors import OptionError
 from wfst_asr.lattice.lattice import Lattice
 from wfst_asr.lattice.reference import matched_references
-from wfst_asr.outputs import transcript_writer
 from wfst_asr.scoring import score
 
 
@@ -13,12 +12,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "reference", nargs="?", metavar="REFERENCE", help="transcripts; without them, density alone"
     )
-    parser.add_argument("--out", metavar="FILE", help="the oracle paths: .txt, .ctm or .json")
+    common.add_out(parser, "where to write the oracle paths")
 
 
 def run(options: Namespace) -> int:
-    if options.out and not options.reference:
-        raise OptionError("oracle paths need a REFERENCE")
+    if (options.out or options.format) and not (options.out and options.reference):
+        raise OptionError("oracle paths need a REFERENCE and --out")
     common.protect([options.out], [options.reference])
     lattices = lattice_input.LatticeInput(options)
     texts = matched_references(lattices.archive, options.reference) if options.reference else {}
@@ -30,7 +29,7 @@ def run(options: Namespace) -> int:
     outcomes = common.Outcomes(len(texts or lattices), "measuring")
     rows = list(outcomes.successes(lattices.map(measure, names=texts or None)))
     if options.out:
-        with transcript_writer(options.out) as add:
+        with common.open_out(options, len(rows)) as add:
             for row in rows:
                 add(row[0], row[5])
     arcs, seconds = (sum(row[column] for row in rows) for column in (1, 2))
