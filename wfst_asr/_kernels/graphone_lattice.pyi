@@ -1,0 +1,16 @@
+import numpy as np
+
+class GraphoneLattice:
+    def __init__(
+        self,
+        letters: np.ndarray,
+        letter_offsets: np.ndarray,
+        phones: np.ndarray,
+        phone_offsets: np.ndarray,
+        shapes: np.ndarray,
+        priors: np.ndarray,
+    ) -> None: ...
+    def set_weights(self, weights: np.ndarray) -> None: ...
+    def expect(self) -> np.ndarray: ...
+    def best_paths(self) -> np.ndarray: ...
+    def table(self) -> tuple[np.ndarray, np.ndarray]: ...

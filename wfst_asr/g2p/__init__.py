@@ -1,0 +1,1 @@
+"""Grapheme to phoneme: pronunciations for words that a lexicon lacks."""
