@@ -1,6 +1,8 @@
 import subprocess
 from pathlib import Path
 
+from wfst_asr import Rules
+
 EXAMPLE = Path(__file__).parent.parent / "graphs" / "commands"
 
 
@@ -10,3 +12,9 @@ def test_the_example_transcribes_its_clip(tmp_path, monkeypatch, command_on_path
     command = ["wfst-asr", "decode", "--graph", "commands.graph", EXAMPLE / "synthetic-speech.flac"]
     said = (EXAMPLE / "synthetic-speech.txt").read_text()
     assert subprocess.check_output(command, text=True) == f"synthetic-speech {said}"
+
+
+def test_the_jsgf_example_tags_the_clips_words():
+    said = (EXAMPLE / "synthetic-speech.txt").read_text().split()
+    tags = ("on", "kitchen", "lights", "close", "bedroom", "window")
+    assert Rules.read(EXAMPLE / "commands.gram").match(said) == ("commands", tags)

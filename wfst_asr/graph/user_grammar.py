@@ -15,6 +15,7 @@ from wfst_asr.fst.algebra import determinize_composition
 from wfst_asr.fst.files import FST_MAGIC, LabelledFst, read_fst, read_symbol_table
 from wfst_asr.fst.flat import Arcs, Fst
 from wfst_asr.graph.grammar import Grammar, ngram_grammar
+from wfst_asr.lm.grammar_text import is_jsgf
 from wfst_asr.lm.ngram import NgramModel
 
 _NOT_WORDS = ("<eps>", "<epsilon>", "#0", "<s>", "</s>")
@@ -37,11 +38,24 @@ def load_grammar(source: Any, words: StrPath | None = None) -> Grammar:
     elif _TEXT_STATE.match(head) and b"\\data\\" not in head:
         labelled = _read_text_fst(source, numbered=words is not None)
     else:
-        return ngram_grammar(NgramModel.load(source))
+        return ngram_grammar(_load_ngrams(source, head))
     beside = Path(source).with_name("words.txt")
     if words is None and not any(labelled[1:]) and beside.exists():
         words = beside
     return _fst_grammar(labelled, str(source), words)
+
+
+def _load_ngrams(path: StrPath, head: bytes) -> NgramModel:
+    try:
+        return NgramModel.load(path)
+    except FileError as error:
+        if b"\\data\\" in head or b"\0" in head:
+            raise
+        if is_jsgf(head.decode("utf-8-sig", "replace"), path):
+            raise FileError(path, "is a JSGF grammar; give it with --grammar, not --lm") from None
+        if error.line is not None or not head.strip():
+            raise
+        raise FileError(path, f"{error.problem}. Give a list of phrases with --grammar") from None
 
 
 def _read_text_fst(path: StrPath, numbered: bool) -> LabelledFst:
