@@ -58,3 +58,15 @@ def test_contexts_and_phones_that_were_never_seen_get_pdfs():
     tree = grow_tree(statistics(after_a_vowel), PHONES, ROOTS, 1, leaves=100)
     found = pdfs(tree, [UNHEARD, P, 0], [0, UNHEARD, A])
     assert found.min() >= 0 and len(np.unique(found)) == 6
+
+
+def test_the_total_of_many_shards_sorts_each_row_only_a_few_times(monkeypatch):
+    rng, sorted_rows, lexsort = np.random.default_rng(0), [], np.lexsort
+    contexts, sums = rng.integers(30, size=(300, 20, 3)), rng.random((300, 20, 2))
+    monkeypatch.setattr(np, "lexsort", lambda k: sorted_rows.append(k.shape[1]) or lexsort(k))
+    total = ContextStatistics.total(map(ContextStatistics, contexts, sums))
+    expected = np.zeros((30, 30, 30, 2))
+    np.add.at(expected, tuple(contexts.reshape(-1, 3).T), sums.reshape(-1, 2))
+    np.testing.assert_array_equal(total.contexts, np.argwhere(expected[..., 0]))
+    np.testing.assert_allclose(total.sums, expected[expected[..., 0] > 0])
+    assert sum(sorted_rows) <= 3 * 300 * 20

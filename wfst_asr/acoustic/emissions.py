@@ -7,6 +7,7 @@ import numpy as np
 from wfst_asr import storage
 from wfst_asr.acoustic.gmm import Gmms, Occupancy
 from wfst_asr.acoustic.softmax import Softmax
+from wfst_asr.acoustic.streams import DENSITIES, Densities, Streams
 
 
 class Scorer(Protocol):
@@ -45,5 +46,9 @@ class Emissions(Protocol):
 
 def read_emissions(reader: storage.Reader) -> Emissions:
     kind = reader.meta.get("emissions", Gmms.kind)
-    kinds: dict[str, type[Gmms | Softmax]] = {each.kind: each for each in (Gmms, Softmax)}
+    kinds: dict[str, type[Densities | Softmax | Streams]] = {
+        Softmax.kind: Softmax,
+        Streams.kind: Streams,
+        **DENSITIES,
+    }
     return kinds[kind].read(reader, kind)

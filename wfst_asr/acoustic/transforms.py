@@ -13,6 +13,7 @@ from wfst_asr._kernels.rows import update_rows
 from wfst_asr.acoustic.gmm import Gmms, Occupancy
 from wfst_asr.acoustic.model import Model
 from wfst_asr.acoustic.phones import base_of
+from wfst_asr.acoustic.sums import Summable
 
 MIN_FRAMES = 150  # of speech. With fewer, a speaker is not adapted to.
 _PRIOR_FRAMES = 150.0  # the weight of the belief that no transform is needed
@@ -29,7 +30,7 @@ def apply_transform(transform: np.ndarray | None, features: np.ndarray) -> np.nd
 
 
 @dataclass
-class TransformStatistics:
+class TransformStatistics(Summable):
     """All that the likelihood of transformed frames depends on, given their Gaussians' posteriors.
 
     With x a frame and a 1, row i of ``linear`` sums x * mean_i / variance_i, and ``quadratic[i]``
@@ -62,12 +63,6 @@ class TransformStatistics:
         whole = np.empty((len(columns), len(columns), len(self.linear)), np.float32)
         whole[upper, lower] = whole[lower, upper] = sums
         self.quadratic += whole.transpose(2, 0, 1)
-
-    def __iadd__(self, other: Self) -> Self:
-        self.count += other.count
-        self.linear += other.linear
-        self.quadratic += other.quadratic
-        return self
 
     def objective(self, transform: np.ndarray) -> float:
         """The transformed frames' log-likelihood, less a constant."""

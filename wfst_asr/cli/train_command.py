@@ -1,11 +1,13 @@
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+import re
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from dataclasses import fields
 from pathlib import Path
 
 from wfst_asr import storage
 from wfst_asr.cli import common
 from wfst_asr.data.corpus import read_corpus
-from wfst_asr.train.recipes import RECIPES, TrainOptions, train_model
+from wfst_asr.train.options import BANDS, EMISSIONS, RECIPES, STREAMS, TrainOptions
+from wfst_asr.train.recipes import train_model
 
 _SWITCHES = {
     "--telephone": "use only 300 to 3400 Hz, at 8 kHz",
@@ -17,6 +19,32 @@ _SWITCHES = {
 }
 
 
+def _numbers(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, re.findall(r"[^\s,;]+", text)))
+    except ValueError:
+        raise ArgumentTypeError(f'"{text}" is not a list of numbers, like 1,1,0.5') from None
+
+
+def _add_classic(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("classic models").add_argument
+    add(
+        "--emissions",
+        choices=EMISSIONS,
+        default=TrainOptions.emissions,
+        help="a state's own Gaussians (the default), a mixture of shared ones, or a table",
+    )
+    add("--codebook-size", type=int, metavar="N", help="default: follows the amount of speech")
+    add(
+        "--streams",
+        choices=STREAMS,
+        default=TrainOptions.streams,
+        help="model feature types or frequency bands apart (default: one; types with a codebook)",
+    )
+    add("--bands", type=int, metavar="N", help=f"streams of frequency bands (default: {BANDS})")
+    add("--stream-weights", type=_numbers, metavar="W,W,...", help="default: all 1")
+
+
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("corpus", nargs="+", metavar="CORPUS", help=common.CORPUS_HELP)
     parser.add_argument(
@@ -24,7 +52,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--out", required=True, metavar="MODEL", help="the file to write")
     parser.add_argument(
-        "--recipe", choices=RECIPES, default=TrainOptions.recipe, help="default: %(default)s"
+        "--recipe", choices=RECIPES, help="default: sat, or tri for a classic model"
     )
     parser.add_argument(
         "--sample-rate", type=int, metavar="HZ", help="default: the corpus's, up to 16000"
@@ -49,6 +77,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--work", metavar="DIR", help="for features and checkpoints (default: MODEL.work)"
     )
+    _add_classic(parser)
     common.add_jobs(parser)
     common.add_scheduler(parser)
     common.add_allow_commands(parser)

@@ -9,7 +9,7 @@ from wfst_asr.lattice.determinize import RawLattice
 from wfst_asr.search.forced import ALIGNMENT_SCALE
 from wfst_asr.train.alignment import search_transcript
 from wfst_asr.train.shard import ShardView
-from wfst_asr.train.statistics import Statistics
+from wfst_asr.train.statistics import Statistics, trainable
 
 _BEAM = 10.0  # paths this much less likely than the best, in natural logs, are left out
 
@@ -29,7 +29,7 @@ def add_all_paths(
     pdfs = model.transitions.table["pdf"][abs(steps)]
     pairs, places = Occupancy.of_pairs(frames[sources[emitting]], pdfs)
     occupancy = pairs.weighted(np.bincount(places, shares))
-    model.gmms.scorer.accumulate(features, occupancy, statistics.gaussians)
+    trainable(model).scorer.accumulate(features, occupancy, statistics.gaussians)
     statistics.departures += np.bincount(abs(steps), shares * (steps > 0), len(model.transitions))
     statistics.durations += np.bincount(abs(steps), shares, len(model.transitions))
     statistics.log_likelihood -= after[0]

@@ -15,6 +15,7 @@ from wfst_asr._kernels.word_align import RUN, WORD_ARC
 from wfst_asr.acoustic.gmm import Gmms
 from wfst_asr.acoustic.model import Model
 from wfst_asr.acoustic.phones import base_of
+from wfst_asr.acoustic.sums import Summable
 from wfst_asr.data.words import UNKNOWN
 from wfst_asr.fst.flat import Arcs, Fst
 from wfst_asr.graph.build import assemble, compose_hclg
@@ -26,7 +27,6 @@ from wfst_asr.search.decoder import Decoder
 from wfst_asr.search.options import SearchOptions
 from wfst_asr.train.alignment import Alignment
 from wfst_asr.train.shard import ShardView
-from wfst_asr.train.statistics import Summable
 from wfst_asr.train.trainer import Trainer
 
 PASSES = 4

@@ -5,13 +5,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from wfst_asr.acoustic.emissions import Emissions
+from wfst_asr.acoustic.gmm import Gmms
 from wfst_asr.acoustic.model import Model
+from wfst_asr.acoustic.streams import Densities, Streams
 from wfst_asr.errors import WfstAsrError
 from wfst_asr.train.baum_welch import gather_all_paths
 from wfst_asr.train.shard import ShardView
-from wfst_asr.train.statistics import Statistics
+from wfst_asr.train.statistics import Statistics, trainable
 from wfst_asr.train.trainer import Trainer
-from wfst_asr.train.update import split_gaussians, update_gmms, update_transitions
+from wfst_asr.train.update import (
+    phone_states_of,
+    split_gaussians,
+    update_gmms,
+    update_shared,
+    update_transitions,
+)
 
 
 @dataclass(frozen=True)
@@ -50,12 +59,24 @@ def _one_pass(trainer: Trainer, schedule: Schedule, number: int) -> Model:
     failed = np.sum(trainer.data.all_lengths <= trainer.longest) - statistics.utterances
     note = ", realigned" * realign + f", {failed} utterances unaligned" * bool(failed)
     report_pass(trainer, schedule.name, f"{number}/{schedule.passes}", statistics, note)
-    gmms, occupancies = update_gmms(model.gmms, statistics.gaussians)
-    if number <= schedule.growing:
+    old, parents = trainable(model), phone_states_of(model.transitions, model.tree.num_pdfs)
+
+    def updated(densities: Densities, sums: np.ndarray) -> Densities:
+        if not isinstance(densities, Gmms):
+            return update_shared(densities, sums, parents)
+        gmms, occupancies = update_gmms(densities, sums)
+        if number > schedule.growing:
+            return gmms
         added = (schedule.gaussians - gmms.num_pdfs) * number // schedule.growing
-        gmms = split_gaussians(gmms, occupancies, gmms.num_pdfs + added, seed=number)
+        return split_gaussians(gmms, occupancies, gmms.num_pdfs + added, seed=number)
+
+    emissions: Emissions
+    if isinstance(old, Streams):
+        emissions = replace(old, densities=tuple(map(updated, old.densities, statistics.gaussians)))
+    else:
+        emissions = updated(old, statistics.gaussians)
     transitions = update_transitions(model.transitions, statistics.departures, statistics.durations)
-    return replace(model, emissions=gmms, transitions=transitions)
+    return replace(model, emissions=emissions, transitions=transitions)
 
 
 def run_passes(trainer: Trainer, schedule: Schedule) -> None:

@@ -9,11 +9,11 @@ import numpy as np
 from wfst_asr.acoustic.gmm import Gmms, Occupancy
 from wfst_asr.acoustic.model import Model
 from wfst_asr.acoustic.phones import base_of
+from wfst_asr.acoustic.sums import Summable
 from wfst_asr.acoustic.transforms import TransformStatistics
 from wfst_asr.arrays import offsets_of
 from wfst_asr.features.pipeline import FeaturePipeline
 from wfst_asr.train.shard import ShardView
-from wfst_asr.train.statistics import Summable
 from wfst_asr.train.trainer import Trainer
 
 SPLICE, LDA_DIMENSION = 3, 40

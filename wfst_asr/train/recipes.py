@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,74 +15,23 @@ from wfst_asr.acoustic.phones import PhoneSet, base_of
 from wfst_asr.data.corpus import Corpus, Problem, read_corpus
 from wfst_asr.data.letters import spelled_lexicon
 from wfst_asr.data.lexicon import Lexicon
-from wfst_asr.errors import LimitError, OptionError, StrPath
-from wfst_asr.features.mfcc import MfccOptions
-from wfst_asr.features.pipeline import FeaturePipeline
+from wfst_asr.errors import LimitError, StrPath
 from wfst_asr.graph.lexicon import Pronouncer
-from wfst_asr.train import hybrid, speakers, stages
+from wfst_asr.train import classic, hybrid, speakers, stages
 from wfst_asr.train.habits import count_gaps, estimate_habits
 from wfst_asr.train.mmi import discriminative
+from wfst_asr.train.options import TrainOptions as TrainOptions
 from wfst_asr.train.passes import Schedule, run_passes
 from wfst_asr.train.soft_tying import soft_tying
 from wfst_asr.train.trainer import Trainer
-from wfst_asr.train.training_set import TrainingSet, corpus_sample_rate
+from wfst_asr.train.training_set import TrainingSet
 from wfst_asr.train.workspace import run_key, workspace
 from wfst_asr.workers import Threads, Workers, cluster
 
 log = logging.getLogger(__name__)
 
-RECIPES = ("mono", "tri", "lda", "sat", "mmi", "hybrid")
-"""Each goes through those before it, but hybrid leaves out mmi."""
-MAX_PHONES, MAX_CONTEXT = 500, 7
+MAX_PHONES = 500
 _PRIOR_FRAMES = 100
-_TELEPHONE = {"sample_rate": 8000, "low_freq": 300.0, "high_freq": 3400.0, "num_mel_bins": 18}
-
-
-@dataclass(frozen=True)
-class TrainOptions:
-    recipe: str = "sat"
-    sample_rate: int | None = None
-    """By default the corpus's, up to 16 kHz."""
-    telephone: bool = False
-    """Use only 300 to 3400 Hz, at 8 kHz."""
-    plp: bool = False
-    pitch: bool = False
-    context: int = 3
-    """Phones in the last stage's context: 2 for diphones, 5 for quinphones."""
-    vtln: bool = False
-    """Adapt to a speaker by the length of the vocal tract alone, in place of fMLLR."""
-    baum_welch: bool = False
-    soft_tying: bool = False
-    word_probabilities: bool | None = None
-    """Learn pronunciation and silence probabilities. By default, from the lda recipe on."""
-    epochs: int = hybrid.EPOCHS
-    """How often the hybrid recipe's network hears the corpus."""
-
-    def __post_init__(self) -> None:
-        if self.recipe not in RECIPES:
-            raise OptionError(f'the recipe "{self.recipe}" is not one of {", ".join(RECIPES)}')
-        if not 1 <= self.context <= MAX_CONTEXT:
-            raise OptionError(f"the context is 1 to {MAX_CONTEXT} phones, not {self.context}")
-        if self.context != 3 and self.recipe == "mono":
-            raise OptionError("the mono recipe has no context")
-        if self.vtln and not self.reaches("sat"):
-            raise OptionError("VTLN adapts to speakers, so it needs the sat or mmi recipe")
-        if self.epochs < 1:
-            raise OptionError(f"there must be at least 1 epoch, not {self.epochs}")
-        if self.recipe == "hybrid":
-            hybrid.require_torch()
-        if self.telephone and self.sample_rate not in (None, 8000):
-            raise OptionError(f"the telephone band is at 8000 Hz, not {self.sample_rate}")
-
-    def reaches(self, recipe: str) -> bool:
-        return RECIPES.index(self.recipe) >= RECIPES.index(recipe)
-
-    def front_end(self, corpus: Corpus) -> FeaturePipeline:
-        band: dict[str, Any] = _TELEPHONE if self.telephone else {"sample_rate": self.sample_rate}
-        if band["sample_rate"] is None:
-            band["sample_rate"] = corpus_sample_rate(corpus.utterances)
-        mfcc = MfccOptions(**band, dither=1.0, plp=self.plp, pitch=self.pitch)
-        return FeaturePipeline.with_deltas(mfcc)
 
 
 def _learn_habits(trainer: Trainer) -> Model:
@@ -106,12 +55,16 @@ def _run_recipe(trainer: Trainer, options: TrainOptions, jobs: int | None) -> No
         trainer.step(speakers.estimate_warps)
     if options.reaches("sat"):
         stages.speaker_adaptive(trainer, size("sat"))
+    if options.is_classic:
+        classic.train_streams(trainer, options)
     if options.baum_welch:
         run_passes(trainer, Schedule("baum-welch", 3, baum_welch=True))
     if options.soft_tying:
         soft_tying(trainer)
     if options.reaches("lda") if options.word_probabilities is None else options.word_probabilities:
         trainer.step(_learn_habits)
+    if options.bands and options.emissions == "gmm":
+        trainer.step(classic.allow_for_noise)
     if options.recipe == "mmi":
         discriminative(trainer)
     if options.recipe == "hybrid":
@@ -160,7 +113,7 @@ def working(
 def train_model(
     corpus: Corpus | StrPath | Sequence[StrPath],
     lexicon: Lexicon | StrPath | None = None,
-    recipe: str = "sat",
+    recipe: str | None = None,
     *,
     out: StrPath | None = None,
     work: StrPath | None = None,
@@ -174,7 +127,7 @@ def train_model(
     with a ``work`` folder can be killed, and resumes when it is started again. What could not be
     used is logged, and kept in ``Model.notes``.
     """
-    chosen = TrainOptions(recipe, **options)
+    chosen = TrainOptions(recipe or "", **options)
     if lexicon is not None and not isinstance(lexicon, Lexicon):
         lexicon = Lexicon.read(lexicon)
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus, transcripts=True)

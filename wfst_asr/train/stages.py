@@ -90,7 +90,7 @@ def _convert(view: ShardView, new: Model) -> None:
 
 def _new_tree(trainer: Trainer, width: int, leaves: int, scale: float, realign: bool) -> Model:
     old = trainer.model
-    statistics = trainer.total(_gather_contexts, width, realign=realign)
+    statistics = ContextStatistics.total(trainer.map(_gather_contexts, width, realign=realign))
     tree = grow_tree(statistics, old.phones, _phone_states(old.phones), width // 2, leaves)
     new = replace(flat_model(old.pipeline, old.phones, tree), acoustic_scale=scale, warps=old.warps)
     trainer.each(_convert, new)

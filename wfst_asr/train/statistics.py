@@ -2,29 +2,26 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from wfst_asr.acoustic.gmm import Gmms
 from wfst_asr.acoustic.model import Model
+from wfst_asr.acoustic.streams import Streams
+from wfst_asr.acoustic.sums import Summable
 from wfst_asr.train.alignment import Alignment
 
 
-class Summable:
-    """A dataclass whose fields add up."""
-
-    def __iadd__(self, other: Self) -> Self:
-        for name, value in vars(other).items():
-            total = getattr(self, name)
-            total += value
-            setattr(self, name, total)
-        return self
+def trainable(model: Model) -> Gmms | Streams:
+    """The emissions, if passes can re-estimate them."""
+    return model.emissions if isinstance(model.emissions, Streams) else model.gmms
 
 
 @dataclass
 class Statistics(Summable):
-    gaussians: np.ndarray
-    """For each Gaussian: the sums of its frames, the sums of their squares, and their count."""
+    gaussians: Any
+    """The emissions' own sums, laid out by their ``empty_sums``."""
     departures: np.ndarray
     """How often each transition was taken."""
     durations: np.ndarray
@@ -34,11 +31,11 @@ class Statistics(Summable):
 
     @classmethod
     def empty(cls, model: Model) -> Self:
-        return cls(model.gmms.empty_sums(), *np.zeros((2, len(model.transitions))))
+        return cls(trainable(model).empty_sums(), *np.zeros((2, len(model.transitions))))
 
     @classmethod
     def gather(cls, model: Model, aligned: Iterable[tuple[np.ndarray, Alignment]]) -> Self:
-        self, scorer, size = cls.empty(model), model.gmms.scorer, len(model.transitions)
+        self, scorer, size = cls.empty(model), trainable(model).scorer, len(model.transitions)
         for features, alignment in aligned:
             occupancy = alignment.occupancy(model)
             self.log_likelihood += scorer.accumulate(features, occupancy, self.gaussians)

@@ -17,6 +17,7 @@ from wfst_asr.acoustic.model import Model
 from wfst_asr.data.lexicon import Lexicon
 from wfst_asr.train.alignment import viterbi_alignment
 from wfst_asr.train.shard import Learned, Shard, ShardView
+from wfst_asr.train.statistics import trainable
 from wfst_asr.train.training_set import TrainingSet
 from wfst_asr.workers import Workers
 
@@ -117,7 +118,7 @@ class Trainer:
         log.info("epoch %s: cross entropy %.3f, %.1f%% right", progress, loss, 100 * accuracy)
 
     def report(self, stage: str, progress: str, measure: str, value: float, note: str = "") -> None:
-        size = self.model.gmms.num_gaussians
+        size = trainable(self.model).num_gaussians
         entry = {"stage": stage, "gaussians": size, measure.replace("-", "_"): round(value, 4)}
         self.history.append(entry)
         log.info(

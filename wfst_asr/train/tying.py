@@ -9,19 +9,13 @@ import numpy as np
 
 from wfst_asr.acoustic.model import Model
 from wfst_asr.acoustic.phones import PhoneSet, Position, base_of, position_of
+from wfst_asr.acoustic.sums import moments, sum_groups
 from wfst_asr.acoustic.tree import LEAF, NODE, Tree
 from wfst_asr.arrays import offsets_of, unique_rows
 from wfst_asr.train.alignment import Alignment
 
 _VARIANCE_FLOOR = 0.01
 _MIN_LEAF_FRAMES = 50
-
-
-def _sum_groups(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The groups that occur, and the sum of the rows in each."""
-    order = np.argsort(groups, kind="stable")
-    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
-    return groups[order[starts]], np.add.reduceat(values[order], starts)
 
 
 @dataclass
@@ -42,20 +36,27 @@ class ContextStatistics:
         ]
         for features, alignment in aligned:
             states = model.transitions.table["state"][alignment.transitions]
-            values = np.column_stack([features, features**2, np.ones(len(features), np.float32)])
-            sums = np.add.reduceat(values, offsets_of(alignment.frames)[:-1])
+            sums = np.add.reduceat(moments(features), offsets_of(alignment.frames)[:-1])
             parts.append(
                 cls(np.column_stack([alignment.windows(model, width, center), states]), sums)
             )
-        return cls.total(parts)
+        return cls._merged(parts)
 
     @classmethod
-    def total(cls, parts: list[Self]) -> Self:
+    def _merged(cls, parts: list[Self]) -> Self:
         contexts, groups = unique_rows(np.concatenate([part.contexts for part in parts]))
-        return cls(contexts, _sum_groups(np.concatenate([part.sums for part in parts]), groups)[1])
+        return cls(contexts, sum_groups(np.concatenate([part.sums for part in parts]), groups)[1])
 
-    def __iadd__(self, other: Self) -> Self:
-        return self.total([self, other])
+    @classmethod
+    def total(cls, parts: Iterable[Self]) -> Self:
+        """Parts wait until they outgrow the total, so the work grows only with their number."""
+        waiting, room = [], 0
+        for part in parts:
+            waiting.append(part)
+            if (room := room - len(part.contexts)) < 0:
+                waiting = [cls._merged(waiting)]
+                room = len(waiting[0].contexts)
+        return cls._merged(waiting)
 
 
 def _log_likelihood(sums: np.ndarray) -> np.ndarray:
@@ -123,7 +124,7 @@ def _best_split(
     if total[-1] < 2 * _MIN_LEAF_FRAMES:
         return best
     for place in range(statistics.contexts.shape[1] - 1):
-        phones, by_phone = _sum_groups(sums, statistics.contexts[rows, place])
+        phones, by_phone = sum_groups(sums, statistics.contexts[rows, place])
         counts = questions[:, phones] @ by_phone[:, -1]
         usable = np.flatnonzero(np.minimum(counts, total[-1] - counts) >= _MIN_LEAF_FRAMES)
         if len(usable):

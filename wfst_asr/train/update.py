@@ -4,8 +4,10 @@ import heapq
 
 import numpy as np
 
+from wfst_asr.acoustic.codebooks import Discrete, TiedMixtures, codebook_of
 from wfst_asr.acoustic.gmm import Gmms
 from wfst_asr.acoustic.hmm import Transitions
+from wfst_asr.acoustic.phones import base_of
 from wfst_asr.arrays import offsets_of, row_numbers, unique_rows
 
 _MIN_FRAMES = 8.0  # a Gaussian with fewer is removed, unless it is its pdf's last
@@ -15,6 +17,7 @@ _SPLIT_DISTANCE = 0.2  # between a Gaussian and each of its halves, in standard 
 _VARIANCE_FLOOR = 0.01  # as a fraction of the variance of all speech
 _PDF_PRIOR = 3.0  # frames' worth of pull on a pdf's variance, towards that of all speech
 _GAUSSIAN_PRIOR = 10.0  # and on a Gaussian's, towards its pdf's
+_CODEWORD_PRIOR = 20.0  # on a pdf's codewords, towards its phone state's; on those, to all alike
 _TRANSITION_PRIOR = 5.0
 _TRANSITION_FLOOR = 0.01
 
@@ -87,6 +90,39 @@ def split_gaussians(gmms: Gmms, occupancies: np.ndarray, total: int, seed: int) 
     means[halves] += _SPLIT_DISTANCE * signs * np.sqrt(variances[halves])
     weights = (gmms.weights[parents] / (1 + halves)).astype(np.float32)
     return Gmms(offsets_of(np.bincount(pdfs[parents])), weights, means, variances)
+
+
+def update_codebook(codebook: Gmms, sums: np.ndarray) -> Gmms:
+    """The Gaussians of tied mixtures. One with no frames stays where it was."""
+    variance = _smoothed(sums.sum(axis=0, keepdims=True), np.array(1.0), 1e-3)[1]
+    counts = sums[:, -1:]
+    typical = (counts * _smoothed(sums, variance, 1e-3)[1]).sum(axis=0) / counts.sum()
+    means, variances = _smoothed(sums, typical, _GAUSSIAN_PRIOR)
+    means = np.where(counts > 1e-3, means, codebook.means)
+    return codebook_of(means, np.maximum(variances, _VARIANCE_FLOOR * variance))
+
+
+def phone_states_of(transitions: Transitions, num_pdfs: int) -> np.ndarray:
+    """For each pdf, a number that it shares with the other contexts of its phone's state."""
+    rows, states = transitions.table[1:], np.zeros(num_pdfs, np.int32)
+    states[rows["pdf"]] = unique_rows(np.column_stack([base_of(rows["phone"]), rows["state"]]))[1]
+    return states
+
+
+def update_shared(
+    old: Discrete | TiedMixtures, sums: np.ndarray, parents: np.ndarray
+) -> Discrete | TiedMixtures:
+    """A pdf has too few frames for so many codewords, so it leans on those with its parent."""
+
+    def shares(counts: np.ndarray, prior: np.ndarray | float) -> np.ndarray:
+        return (counts + _CODEWORD_PRIOR * prior) / (counts.sum(axis=0) + _CODEWORD_PRIOR)
+
+    counts, pooled = sums[:, : old.num_pdfs], np.zeros((len(sums), parents.max() + 1))
+    np.add.at(pooled.T, parents, counts.T)
+    probabilities = shares(counts, shares(pooled, 1 / len(sums))[:, parents]).astype(np.float32)
+    if isinstance(old, Discrete):
+        return Discrete(old.codebook, probabilities)
+    return TiedMixtures(update_codebook(old.codebook, sums[:, old.num_pdfs :]), probabilities)
 
 
 def update_transitions(
