@@ -66,8 +66,8 @@ def test_the_oracle_is_reported_beside_the_best_path(run, said):
     assert "best path WER 0.00%" not in report
 
 
-def test_draw_writes_svg(run, said):
-    assert run("draw lat u00 --out u.svg")[0] == 0
+def test_show_draws_one_lattice(run, said):
+    assert run("show lat u00 --out u.svg")[0] == 0
     assert set(said.split()[1:4]) <= {node.text for node in ElementTree.parse("u.svg").iter()}
 
 
@@ -102,8 +102,8 @@ def test_one_bad_slf_file_does_not_lose_the_others(run, said):
     [
         ("nbest lat -n 0", 2, "1 to 1,000,000"),
         ("best lat --word-penalty nan", 2, "penalty"),
-        ("draw lat", 2, "u00"),
-        ("draw lat u00 --out u.png", 2, ".svg"),
+        ("show lat --out u.svg", 2, "u00"),
+        ("show lat u00 --out u.dot", 2, ".svg"),
         ("rescore lat", 2, "--lm"),
         ("rescore lat --lm lm.arpa --weights 1 2", 2, "weights"),
         ("rescore lat --model model --audio speech/speaker0", 1, "no utterance of this ID"),

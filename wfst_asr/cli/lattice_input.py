@@ -1,6 +1,6 @@
 """What the commands that read a file of lattices share."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace, _ArgumentGroup
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
@@ -20,6 +20,10 @@ def add_source(parser: ArgumentParser) -> None:
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_source(parser)
+    add_weights(parser)
+
+
+def add_weights(parser: ArgumentParser | _ArgumentGroup) -> None:
     default = "(default: that of the lattices)"
     parser.add_argument(
         "--acoustic-scale", type=float, metavar="S", help=f"the weight of acoustic costs {default}"

@@ -1,0 +1,1 @@
+"""Pictures of speech, transducers, lattices and training (docs/pictures.md)."""
