@@ -11,11 +11,13 @@ from wfst_asr import (
     SearchOptions,
     TrainOptions,
     build_graph,
+    train_model,
 )
 from wfst_asr.acoustic.codebooks import quantize
 from wfst_asr.acoustic.gmm import Occupancy
 from wfst_asr.acoustic.streams import Streams
 from wfst_asr.cli import main
+from wfst_asr.train import passes
 from wfst_asr.train.bands import split_bands
 from wfst_asr.train.classic import first_densities, with_noise_gaussian
 from wfst_asr.train.quantizer import train_codebook
@@ -33,9 +35,9 @@ def drawn(spreads, count=30_000):
     return frames.astype(np.float32), Occupancy.of_path(pdfs)
 
 
-def fitted(kind, frames, path, passes):
+def fitted(kind, frames, path, rounds):
     densities, objective = first_densities(kind, frames, 3, 4), []
-    for _ in range(passes):
+    for _ in range(rounds):
         sums = densities.empty_sums()
         objective.append(densities.scorer.accumulate(frames, path, sums) / len(frames))
         densities = update_shared(densities, sums, np.arange(3))
@@ -60,7 +62,7 @@ def test_a_codebook_is_no_larger_than_the_number_of_distinct_frames():
 
 
 def test_a_discrete_model_finds_the_codewords_and_probabilities_that_made_its_data():
-    discrete, order = fitted("discrete", *drawn([0.5] * 4), passes=3)
+    discrete, order = fitted("discrete", *drawn([0.5] * 4), rounds=3)
     np.testing.assert_allclose(discrete.codebook.means[order], CENTERS, atol=0.03)
     np.testing.assert_allclose(discrete.probabilities[order], PROBABILITIES, atol=0.015)
     assert discrete.probabilities.min() > 0
@@ -68,7 +70,7 @@ def test_a_discrete_model_finds_the_codewords_and_probabilities_that_made_its_da
 
 def test_tied_mixtures_find_the_overlapping_gaussians_that_made_their_data():
     spreads = np.array([1.0, 2.0, 1.5, 2.5])
-    tied, order = fitted("tied", *drawn(spreads), passes=60)
+    tied, order = fitted("tied", *drawn(spreads), rounds=60)
     np.testing.assert_allclose(tied.codebook.means[order], CENTERS, atol=0.1)
     np.testing.assert_allclose(tied.codebook.variances[order].T, [spreads**2] * 2, rtol=0.06)
     np.testing.assert_allclose(tied.probabilities[order], PROBABILITIES, atol=0.02)
@@ -133,6 +135,21 @@ def test_a_classic_model_decodes_and_aligns_new_speech(tones, tmp_path, flags, k
     assert decoder.finish().best_path().text.split() == words
     aligned = Aligner(model).align(samples, " ".join(words), TONE_RATE)
     np.testing.assert_allclose([word[1:3] for word in aligned.words], times, atol=0.1)
+
+
+def test_a_run_stopped_in_its_last_stage_resumes_on_more_threads_to_the_same_model(
+    tones, tmp_path, monkeypatch
+):
+    def train(name, jobs):
+        options = {"emissions": "discrete", "bands": 2, "jobs": jobs, "work": tmp_path / "work"}
+        train_model(tones / "train", tones / "lexicon.txt", "mono", out=tmp_path / name, **options)
+        return (tmp_path / name).read_bytes()
+
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(passes, "update_shared", lambda *_: 1 / 0)
+        train("resumed", 1)
+    assert Model.load(tmp_path / "work/files/checkpoint").emissions.kind == "streams"
+    assert train("resumed", 2) == train("plain", 1)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ _SAMPLED_FRAMES = 100  # for each codeword
 _LEAST_FRAMES = 5  # likewise
 _PRIOR_FRAMES = 100
 _NOISE_WEIGHT, _NOISE_SPREAD = 0.01, 2.0
-_ACOUSTIC_SCALES = {"discrete": 1 / 7, "tied": 1 / 7}
+_CODEBOOK_SCALE = 1 / 8  # the acoustic scale: shared codewords part the pdfs less sharply
 
 
 def _sum_cepstra(view: ShardView, bands: int) -> np.ndarray:
@@ -79,7 +79,7 @@ def _to_streams(trainer: Trainer, options: TrainOptions) -> Model:
         for columns in slices_of(layout.values())
     )
     streams = Streams(tuple(layout), densities, options.stream_weights or (1.0,) * len(layout))
-    scale = _ACOUSTIC_SCALES.get(options.emissions, model.acoustic_scale)
+    scale = model.acoustic_scale if options.emissions == "gmm" else _CODEBOOK_SCALE
     return replace(model, emissions=streams, acoustic_scale=scale)
 
 
