@@ -36,7 +36,7 @@ cdef class Composer:
 def compose_context(
     transducer, int width, int center, int32_t first_auxiliary, Py_ssize_t max_arcs
 ):
-    """The arrays of C o B, and the windows.
+    """The arrays of C o B, the windows, and each state's history.
 
     An input label n >= 0 is windows[n]. -1 stands where no central phone has been read yet, and
     -2 - k for B's auxiliary symbol `first_auxiliary + k`.
@@ -68,4 +68,5 @@ def compose_context(
             state += 1
     if state < self.states.size:
         raise LimitError(f"a context of {width} phones needs more than {max_arcs:,} arcs")
-    return self.result.arrays(), self.windows.values.array().reshape(-1, width)
+    windows, states = self.windows.values.array(), self.states.values.array()
+    return self.result.arrays(), windows.reshape(-1, width), states.reshape(-1, width)[:, 1:]

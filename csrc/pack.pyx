@@ -104,8 +104,13 @@ def pack(transducer, const uint32_t[::1] labels, const float[::1] label_costs):
     return arcs.array(), words.array(), final_states.array(), final_costs.array(), np.max(heights)
 
 
-def find_successors(const PackedArc[::1] arcs, int column_bits, Py_ssize_t num_columns):
-    """A matrix that says, for each column's pdf, which pdfs an arc right after it can have."""
+def find_successors(
+    const PackedArc[::1] arcs, int column_bits, Py_ssize_t num_columns, Py_ssize_t first
+):
+    """A matrix that says, for each column's pdf, which pdfs can come right after it.
+
+    Only the pdfs of the arcs from `first` on are asked about.
+    """
     result = np.zeros((num_columns, num_columns), bool)
     cdef uint8_t[:, ::1] follows = result.view(np.uint8)
     cdef Interner seen = Interner()
@@ -114,7 +119,7 @@ def find_successors(const PackedArc[::1] arcs, int column_bits, Py_ssize_t num_c
     cdef Py_ssize_t i, known
     cdef const PackedArc* arc
     with nogil:
-        for i in range(arcs.shape[0]):
+        for i in range(first, arcs.shape[0]):
             if i + 16 < arcs.shape[0]:
                 prefetch(&arcs[arcs[i + 16].next & STATE])
             if arcs[i].next & EPSILON or arcs[i].cost == INFINITY:

@@ -1,7 +1,5 @@
 from .acoustic.calibration import Calibration as Calibration
 from .acoustic.model import Model as Model
-from .aligner import Aligner as Aligner
-from .cluster_decoding import decode_on_cluster as decode_on_cluster
 from .data.corpus import Problem as Problem
 from .data.corpus import read_corpus as read_corpus
 from .data.lexicon import Lexicon as Lexicon
@@ -14,6 +12,7 @@ from .features.mfcc import MfccOptions as MfccOptions
 from .features.mfcc import compute_mfcc as compute_mfcc
 from .g2p.model import G2p as G2p
 from .graph.build import build_graph as build_graph
+from .graph.extension import extend_graph as extend_graph
 from .graph.graph import Graph as Graph
 from .graph.transducers import Transducers as Transducers
 from .interop.htk_lattices import read_htk_lattices as read_htk_lattices
@@ -44,7 +43,15 @@ from .lm.pruning import prune_lm as prune_lm
 from .lm.rules import Rules as Rules
 from .lm.training import train_class_lm as train_class_lm
 from .lm.training import train_lm as train_lm
-from .recognizer import Recognizer as Recognizer
+from .outputs import transcript_writer as transcript_writer
+from .pictures.lattice import draw_lattice as draw_lattice
+from .pictures.speech import draw_speech as draw_speech
+from .pictures.training import draw_training as draw_training
+from .pictures.transducer import draw_fst as draw_fst
+from .recognition.aligner import Aligner as Aligner
+from .recognition.cluster_decoding import decode_on_cluster as decode_on_cluster
+from .recognition.recognizer import Recognizer as Recognizer
+from .recognition.stream import Stream as Stream
 from .scoring import score as score
 from .search.decoder import Decoder as Decoder
 from .search.options import SearchOptions as SearchOptions

@@ -11,9 +11,6 @@ from wfst_asr.errors import OptionError
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-# How far each thread may run ahead of a slow item. Finished results wait in memory meanwhile.
-_BACKLOG = 8
-
 
 def count_jobs(jobs: int | None) -> int:
     """The number of threads to use: by default, one for each core that the process may use."""
@@ -27,9 +24,12 @@ def count_jobs(jobs: int | None) -> int:
 
 
 def thread_map(
-    function: Callable[[Item], Value], items: Iterable[Item], jobs: int | None
+    function: Callable[[Item], Value], items: Iterable[Item], jobs: int | None, backlog: int = 8
 ) -> Iterator[Value]:
-    """Yield ``function(item)`` in the order of ``items``, which is read only as far as needed."""
+    """Yield ``function(item)`` in the order of ``items``, which is read only as far as needed.
+
+    Each thread may run ``backlog`` items ahead of a slow one. Results wait in memory meanwhile.
+    """
     jobs = count_jobs(jobs)
     if jobs == 1:
         yield from map(function, items)
@@ -39,7 +39,7 @@ def thread_map(
     try:
         for item in items:
             running.append(pool.submit(function, item))
-            if len(running) > _BACKLOG * jobs:
+            if len(running) > backlog * jobs:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -22,6 +22,8 @@ from wfst_asr.errors import FileError, StrPath
 # The format version of each kind of file.
 VERSIONS = {"model": 1, "graph": 1, "lm": 1, "lattices": 1, "g2p": 1, "work": 1}
 
+BUNDLED = Path(__file__).parent / "bundled"
+
 _SIGNATURE = b"wfst-asr "
 _ALIGNMENT = 64
 _TRAILER = struct.Struct("<QI4s")  # index length, index CRC-32, end mark

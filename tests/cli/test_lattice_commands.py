@@ -128,5 +128,5 @@ def test_every_command_has_help(run, command):
 def test_decoding_to_text_loads_no_lattice_tools(texts, command_on_path):
     script = "import sys; from wfst_asr.cli import main; main(sys.argv[1:]); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script, *DECODE.split()], text=True)
-    assert "wfst_asr.recognizer" in loaded
+    assert "wfst_asr.recognition.recognizer" in loaded
     assert not any(f"lattice.{name}" in loaded for name in ("consensus", "rescoring", "nbest"))

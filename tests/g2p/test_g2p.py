@@ -2,15 +2,15 @@ import random
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 import pytest
-from builders import random_model, written
+from builders import written
 
-from wfst_asr import FileError, G2p, Lexicon, Model, OptionError
-from wfst_asr.acoustic import guessing
+from wfst_asr import FileError, G2p, Lexicon, OptionError, storage
 from wfst_asr.cli import main
+from wfst_asr.data.stored_lexicon import StoredLexicon
+from wfst_asr.g2p import bundled
 from wfst_asr.g2p import model as g2p_model
 from wfst_asr.g2p.evaluation import count_errors
 
@@ -148,16 +148,16 @@ def test_a_lexicon_is_trained_on_once_and_found_by_content(tmp_path, monkeypatch
 
 def test_the_bundled_model_serves_only_its_own_lexicon(g2p, tmp_path, monkeypatch):
     def stored(lexicon):
-        model = replace(random_model(np.random.default_rng(0)), get_lexicon=lambda: lexicon)
-        model.save(tmp_path / "model")
-        return Model.load(tmp_path / "model")
+        with storage.writing(tmp_path / "model", "model") as writer:
+            writer.add_strings("lexicon", lexicon.lines)
+        return StoredLexicon(storage.Reader(tmp_path / "model", "model"), lexicon.phones, "stored")
 
-    monkeypatch.setattr(guessing, "BUNDLED_G2P", tmp_path / "english.g2p")
-    assert best(guessing.g2p_for(stored(TOY)), "cixe") == "S I K S"
+    monkeypatch.setattr(bundled, "BUNDLED_G2P", tmp_path / "english.g2p")
+    assert best(bundled.g2p_for(stored(TOY)), "cixe") == "S I K S"
     g2p.save(tmp_path / "english.g2p")
-    assert best(guessing.g2p_for(stored(Lexicon.from_dict(FIVE))), "cat") == "K AE T"
+    assert best(bundled.g2p_for(stored(Lexicon.from_dict(FIVE))), "cat") == "K AE T"
     monkeypatch.delattr(g2p_model, "align")
-    assert best(guessing.g2p_for(stored(TOY)), "cixe") == "S I K S"
+    assert best(bundled.g2p_for(stored(TOY)), "cixe") == "S I K S"
 
 
 def test_errors_are_counted_against_the_nearest_pronunciation(g2p):

@@ -75,5 +75,7 @@ def test_conflicting_lines_beside_an_archive_are_reported(tmp_path, table):
     for name in ("utt2spk", "text"):
         (tmp_path / name).write_text("a one\nb one\n" + "a two\n" * (name == table))
     corpus = read_inputs(tmp_path / "f.ark", transcripts=True)
-    assert [(each.id, each.speaker, each.text) for each in corpus.utterances] == [("b", "one", "one")]
-    assert f"{table}:3: the ID \"a\" is already on line 1" in corpus.problems[0].reason
+    assert [(each.id, each.speaker, each.text) for each in corpus.utterances] == [
+        ("b", "one", "one")
+    ]
+    assert f'{table}:3: the ID "a" is already on line 1' in corpus.problems[0].reason

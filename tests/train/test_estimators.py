@@ -16,7 +16,7 @@ from wfst_asr.acoustic.phones import PhoneSet
 from wfst_asr.data.lexicon import Pronunciation
 from wfst_asr.features.mfcc import MfccOptions
 from wfst_asr.features.pipeline import FeaturePipeline
-from wfst_asr.graph.lexicon import Pronouncer
+from wfst_asr.graph.pronouncer import Pronouncer
 from wfst_asr.graph.transcripts import Transcripts
 from wfst_asr.train.adaptation import maximum_a_posteriori, mllr, regression_classes
 from wfst_asr.train.alignment import search_transcript

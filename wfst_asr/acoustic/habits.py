@@ -1,5 +1,6 @@
 """What alignments teach about words: which pronunciations are used, and where speakers pause."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
@@ -54,6 +55,12 @@ class Habits:
         given = np.array([entry.cost for entry in entries])
         costs = given if given.any() else table[:, 0]
         return costs[:, None] + table[:, 1:3], table[:, 3]
+
+    @property
+    def digest(self) -> str:
+        table = np.array(list(self.by_entry.values()), "<f4").tobytes()
+        text = repr((self.pause, self.opening_pause, list(self.by_entry)))
+        return hashlib.sha256(text.encode() + table).hexdigest()
 
     def write(self, writer: storage.Writer) -> None:
         if self != Habits():

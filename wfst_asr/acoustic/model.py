@@ -3,8 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,11 +16,12 @@ from wfst_asr.acoustic.habits import Habits
 from wfst_asr.acoustic.hmm import EXIT, MAX_STATES, Transitions
 from wfst_asr.acoustic.phones import PhoneSet
 from wfst_asr.acoustic.tree import Tree
-from wfst_asr.data.lexicon import Lexicon, Pronunciation
+from wfst_asr.data.lexicon import Lexicon
+from wfst_asr.data.stored_lexicon import StoredLexicon
 from wfst_asr.errors import OptionError, StrPath
 from wfst_asr.features.pipeline import FeaturePipeline
 
-BUNDLED_MODEL = Path(__file__).parent.parent / "bundled" / "english.model"
+BUNDLED_MODEL = storage.BUNDLED / "english.model"
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,37 +94,23 @@ class Model:
                 writer.add("warps", self.warps.astype("<f4"))
             if self.adapted_gmms:
                 self.adapted_gmms.write(writer, "adapted_gmms")
-            writer.add_strings(
-                "lexicon",
-                (f"{e.word}\t{e.cost:.7g}\t{' '.join(e.phones)}" for e in self.lexicon.entries),
-            )
+            writer.add_strings("lexicon", self.lexicon.lines)
 
     @classmethod
     def load(cls, path: StrPath | None = None) -> Self:
         """Open a stored model or, with no path, the bundled English one."""
         reader = storage.Reader(BUNDLED_MODEL if path is None else path, "model")
         name = "the bundled model" if path is None else str(path)
-
-        @cache
-        def get_lexicon() -> Lexicon:
-            with storage.checking(reader.path):
-                lines = (line.rsplit("\t", 2) for line in reader.strings("lexicon"))
-                return Lexicon(
-                    (
-                        Pronunciation(word, tuple(phones.split(" ")), float(cost))
-                        for word, cost, phones in lines
-                    ),
-                    f"the lexicon of {name}",
-                )
-
         with storage.checking(reader.path):
+            phones = PhoneSet(**reader.meta["phones"])
+            lexicon = StoredLexicon(reader, phones.names, f"the lexicon of {name}")
             self = cls(
                 FeaturePipeline.read(reader),
-                PhoneSet(**reader.meta["phones"]),
+                phones,
                 Tree.read(reader),
                 Transitions.read(reader),
                 read_emissions(reader),
-                get_lexicon,
+                lambda: lexicon,
                 float(reader.meta["acoustic_scale"]),
                 name,
                 reader.meta["notes"],

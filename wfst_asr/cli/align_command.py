@@ -1,17 +1,15 @@
 from argparse import ArgumentParser, Namespace
 
-from wfst_asr.aligner import Aligner
 from wfst_asr.cli import common
 from wfst_asr.interop.kaldi_features import read_inputs
+from wfst_asr.recognition.aligner import Aligner
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("corpus", nargs="+", metavar="CORPUS", help=common.INPUT_HELP)
     common.add_model(parser)
     parser.add_argument("--lexicon", metavar="FILE", help="default: the model's own")
-    parser.add_argument(
-        "--out", metavar="PATH", help=".json for words and phones, else CTM (default: the screen)"
-    )
+    common.add_out(parser, "where to write; a folder gets TextGrids (default: CTM on the screen)")
     common.add_jobs(parser)
     common.add_allow_commands(parser)
     parser.set_defaults(lattices=None, consensus=False, phones=False)

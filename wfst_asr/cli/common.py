@@ -140,13 +140,14 @@ def write_results(
             phones = options.phones or (add_text.has_phones and bool(result.lattice.symbols.phones))
             if options.consensus or phones:
                 result = replace(result, by_consensus=options.consensus, with_phones=phones)
+            hypothesis = result.hypothesis(add_text.has_confidences)
             try:
-                add_text(result.id, result.hypothesis(add_text.has_confidences))
+                add_text(result.id, hypothesis)
             except FileError as error:  # one file of a folder is in the way
                 outcomes.retract(error)
             if add_lattice:
                 add_lattice(result.id, result.lattice)
-            if not result.lattice.complete:
+            if not hypothesis.complete:
                 partial.append(result.id)
     if partial:
         log.warning(

@@ -1,9 +1,13 @@
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from wfst_asr.cli import common
+from wfst_asr.errors import OptionError
 from wfst_asr.interop.kaldi_features import read_inputs
-from wfst_asr.recognizer import Recognizer
+from wfst_asr.recognition.recognizer import Recognizer
+from wfst_asr.recognition.stream import PAUSE
 from wfst_asr.search.options import SearchOptions
+from wfst_asr.search.passes import REJECTION
 
 _SEARCH_FLAGS = {
     "beam": (float, "B", "wider is slower, and makes fewer search errors"),
@@ -16,40 +20,82 @@ _SEARCH_FLAGS = {
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("inputs", nargs="+", metavar="INPUT", help=common.INPUT_HELP)
+    inputs = f'{common.INPUT_HELP}. "-" is raw 16-bit mono samples on standard input'
+    parser.add_argument("inputs", nargs="*", metavar="INPUT", help=inputs)
     common.add_model(parser)
-    parser.add_argument("--graph", required=True, help="made by `wfst-asr graph`")
     common.add_outputs(parser)
     common.add_jobs(parser)
     common.add_scheduler(parser)
-    parser.add_argument(
-        "--no-adapt", action="store_true", help="decode in one pass with a speaker-adaptive model"
+    common.add_allow_commands(parser)
+
+    add = parser.add_argument_group("what can be recognised").add_argument
+    add("--graph", help="made by `wfst-asr graph` (default: the bundled English one)")
+    add("--grammar", metavar="FILE", help="JSGF, or a phrase on each line, in place of a graph")
+    add(
+        "--rejection",
+        type=float,
+        default=REJECTION,
+        metavar="COST",
+        help="under a grammar: lower rejects more, and inf nothing (default: %(default)s)",
     )
+    add("--add-words", metavar="FILE", help="a new word on each line, with or without its phones")
+    add("--boost", metavar="FILE", help="a phrase to favour on each line")
+    add("--strength", type=float, default=1.0, metavar="X", help="makes both X times as likely")
+
+    add = parser.add_argument_group("live audio").add_argument
+    add("--microphone", action="store_true", help="listen until Ctrl-C")
+    add("--sample-rate", type=int, default=16000, metavar="HZ", help="default: %(default)s")
+    meaning = "the silence that ends an utterance (default: %(default)s)"
+    add("--pause", type=float, default=PAUSE, metavar="SECONDS", help=meaning)
+
+    add = parser.add_argument_group("the search").add_argument
+    add("--no-adapt", action="store_true", help="decode in one pass with a speaker-adaptive model")
     for name, (kind, letter, meaning) in _SEARCH_FLAGS.items():
         default = getattr(SearchOptions, name)
-        parser.add_argument(
+        add(
             "--" + name.replace("_", "-"),
             type=kind,
             metavar=letter,
             default=default,
             help=f"{meaning} (default: {default or 'that of the model'})",
         )
-    common.add_allow_commands(parser)
+
+
+def _decode_live(options: Namespace, settings: dict[str, Any]) -> int:
+    from wfst_asr.cli.live_input import live_results, microphone, standard_input
+
+    if len(options.inputs) + options.microphone > 1 or options.scheduler:
+        raise OptionError("live audio is decoded alone, and on this machine")
+    rate, name = options.sample_rate, "microphone" if options.microphone else "stdin"
+    recognizer = Recognizer(options.graph, options.model, **settings)
+    stream = recognizer.stream(rate, pause=options.pause, name=name)
+    chunks = microphone(rate) if options.microphone else standard_input()
+    return common.write_results(options, live_results(stream, chunks), 1, "decoding")
 
 
 def run(options: Namespace) -> int:
-    settings = {name: getattr(options, name) for name in _SEARCH_FLAGS}
-    settings["adapt"] = not options.no_adapt
-    recognizer = Recognizer(options.graph, options.model, **settings)
+    settings = {name: getattr(options, name) for name in (*_SEARCH_FLAGS, "rejection", "strength")}
+    files = {"grammar": options.grammar, "words": options.add_words, "boost": options.boost}
+    settings |= {name: path for name, path in files.items() if path} | {
+        "adapt": not options.no_adapt
+    }
+    outputs = [options.out, options.lattices]
+    common.protect(outputs, files.values())
+    if options.microphone or "-" in options.inputs:
+        return _decode_live(options, settings)
+    if not options.inputs:
+        raise OptionError('name the audio to decode, or give "-" or --microphone')
     corpus = read_inputs(options.inputs, allow_commands=options.allow_commands)
-    common.protect([options.out, options.lattices], {u.path for u in corpus.utterances})
+    common.protect(outputs, {utterance.path for utterance in corpus.utterances})
     if options.scheduler:
-        from wfst_asr.cluster_decoding import decode_on_cluster
+        from wfst_asr.recognition.cluster_decoding import decode_on_cluster
 
         results = decode_on_cluster(
             options.scheduler, corpus, options.graph, options.model, **settings
         )
     else:
-        results = recognizer.decode_all(corpus, options.jobs)
+        results = Recognizer(options.graph, options.model, **settings).decode_all(
+            corpus, options.jobs
+        )
     total = len(corpus.utterances) + len(corpus.problems)
     return common.write_results(options, results, total, "decoding")

@@ -5,12 +5,12 @@ from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
 
 from wfst_asr import storage
-from wfst_asr.acoustic.guessing import g2p_for
 from wfst_asr.acoustic.model import Model
 from wfst_asr.cli import common
 from wfst_asr.data.lexicon import Lexicon
 from wfst_asr.data.text import writing_bytes
 from wfst_asr.errors import WfstAsrError
+from wfst_asr.g2p.bundled import g2p_for
 from wfst_asr.g2p.evaluation import count_errors
 from wfst_asr.g2p.model import G2p
 from wfst_asr.g2p.word_list import read_word_list
@@ -67,7 +67,7 @@ def _train(options: Namespace) -> None:
 def _guess(options: Namespace) -> int:
     common.protect([options.out], [options.words, options.g2p, options.model])
     words = read_word_list(options.words)
-    g2p = G2p.load(options.g2p) if options.g2p else g2p_for(Model.load(options.model))
+    g2p = G2p.load(options.g2p) if options.g2p else g2p_for(Model.load(options.model).lexicon)
     # Phones that are numbers would be taken for probabilities, unless each line has one.
     weighted = options.nbest > 1 or any(phone[:1].isdigit() for phone in g2p.phones)
     failed = 0

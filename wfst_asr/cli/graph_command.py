@@ -9,9 +9,9 @@ from wfst_asr.graph.build import build_graph
 def add_arguments(parser: ArgumentParser) -> None:
     common.add_model(parser)
     parser.add_argument("--lexicon", metavar="FILE", help="default: the model's own")
-    parser.add_argument(
-        "--lm", required=True, metavar="ARPA_OR_FST", help="an n-gram model, or G as an FST"
-    )
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--lm", metavar="ARPA_OR_FST", help="an n-gram model, or G as an FST")
+    source.add_argument("--grammar", metavar="FILE", help="JSGF, or a phrase on each line")
     parser.add_argument("--out", required=True, metavar="GRAPH", help="the file to write")
     parser.add_argument(
         "--words", metavar="FILE", help="the FST's symbol table (default: words.txt beside it)"
@@ -36,6 +36,7 @@ def run(options: Namespace) -> None:
         options.lm,
         options.model,
         options.lexicon,
+        grammar=options.grammar,
         words=options.words,
         silence_probability=options.silence_probability,
         engine=options.engine,

@@ -83,13 +83,12 @@ def _kind(options: Namespace) -> str:
 
 def _audio(options: Namespace) -> Picture:
     from wfst_asr.acoustic.model import Model
-    from wfst_asr.aligner import Aligner
     from wfst_asr.data.audio import read_audio
     from wfst_asr.graph.build import build_graph
     from wfst_asr.lattice.hypothesis import Span
-    from wfst_asr.pictures import parts
     from wfst_asr.pictures.speech import draw_speech, read_excerpt, span_end
-    from wfst_asr.recognizer import Recognizer
+    from wfst_asr.recognition.aligner import Aligner
+    from wfst_asr.recognition.recognizer import Recognizer
 
     if sum(bool(each) for each in (options.text, options.graph, options.grammar)) > 1:
         raise OptionError("give only one of --text, --graph and --grammar")
@@ -109,7 +108,7 @@ def _audio(options: Namespace) -> Picture:
         graph = options.graph
         if options.grammar:
             lexicon = model.choose_lexicon(options.lexicon)
-            graph = build_graph(parts.grammar(options.grammar, lexicon, model), model, lexicon)
+            graph = build_graph(None, model, lexicon, grammar=options.grammar)
         result = Recognizer(graph, model).decode(samples, rate)
         heard = replace(result, with_phones=True).hypothesis(True)
 

@@ -27,7 +27,7 @@ MAX_OVERSHOOT = 0.5
 _FULL_SCALE = 32768
 # Float audio may pass 1 by a little, but not by this much unless it is on an integer scale.
 _MAX_FLOAT_PEAK = 100
-_BLOCK_SAMPLES = 1 << 24
+_BLOCK_SAMPLES, _STREAMED_SAMPLES = 1 << 24, 1 << 18
 _PLACEHOLDER_SIZE = 0x7F000000  # a writer to a pipe claims at least this many bytes, or none
 _SHORT_DATA = re.compile(r"^data : (\d+) \(should be", re.MULTILINE)
 
@@ -43,51 +43,92 @@ def read_audio(
     content: bytes | None = None,
 ) -> np.ndarray:
     """The samples from `start` to `end` seconds. Given `content`, the path is only its name."""
+    with _reading(path, rate, start, end, content) as file:
+        blocks = list(_read_span(path, file, start, end, _BLOCK_SAMPLES, MAX_HOURS))
+        samples = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+        return prepare_samples(samples, file.samplerate, rate, frames_first=True)
+
+
+def read_blocks(
+    path: StrPath,
+    rate: int,
+    start: float = 0.0,
+    end: float | None = None,
+    *,
+    content: bytes | None = None,
+) -> Iterator[np.ndarray]:
+    """What ``read_audio`` gives, a few seconds at a time, and so for any length."""
+    with _reading(path, rate, start, end, content) as file:
+        resampler = Resampler(file.samplerate, rate)
+        for block in _read_span(path, file, start, end, _STREAMED_SAMPLES, math.inf):
+            yield resampler(mix_channels(scaled_frames(block, frames_first=True)))
+        yield resampler(np.zeros(0, np.float32), last=True)
+
+
+@contextmanager
+def _reading(
+    path: StrPath, rate: int, start: float, end: float | None, content: bytes | None
+) -> Iterator["SoundFile"]:
     _check_rate(rate)
     if not (0 <= start < math.inf and (end is None or start < end < math.inf)):
         raise OptionError(f"a segment cannot run from {start} s to {end} s")
-    with _open(path, content) as file:
-        samples, from_rate = _read_span(path, file, start, end), file.samplerate
     try:
-        return prepare_samples(samples, from_rate, rate, frames_first=True)
+        with _open(path, content) as file:
+            yield file
     except OptionError as error:
         raise FileError(path, str(error)) from None
 
 
-def read_sample_rate(path: StrPath, *, content: bytes | None = None) -> int:
-    """The rate that a file was recorded at, from its header alone."""
+def read_header(path: StrPath, *, content: bytes | None = None) -> tuple[int, float]:
+    """The rate that a file was recorded at, and the seconds that it claims to last."""
     with _open(path, content) as file:
-        return file.samplerate
+        return file.samplerate, file.frames / file.samplerate
+
+
+def scaled_frames(samples: ArrayLike, frames_first: bool = False) -> np.ndarray:
+    """Floats in -1..1, or integer PCM, as frames by channels on the 16-bit scale.
+
+    The shorter of two axes holds the channels, unless `frames_first` says that the second does.
+    """
+    try:
+        array = np.asarray(samples)
+    except ValueError as error:
+        raise OptionError(f"the samples do not form an array: {error}") from None
+    frames = array[:, None] if array.ndim == 1 else array
+    if array.ndim == 2 and not frames_first and len(array) < array.shape[1]:
+        frames = array.T
+    if array.size and (frames.ndim != 2 or frames.shape[1] > MAX_CHANNELS):
+        raise OptionError(
+            f"the samples have the shape {array.shape}; give one row of samples, "
+            f"or frames by channels with at most {MAX_CHANNELS} channels"
+        )
+    return _to_16_bit_scale(frames) if array.size else np.zeros((0, 1), np.float32)
 
 
 def prepare_samples(
     samples: ArrayLike, from_rate: int, rate: int, *, frames_first: bool = False
 ) -> np.ndarray:
-    """Convert floats in -1..1, or integer PCM, with one channel or several.
+    """Convert what ``scaled_frames`` takes to one channel at ``rate``."""
+    resampler = Resampler(from_rate, rate)
+    return resampler(mix_channels(scaled_frames(samples, frames_first)), last=True)
 
-    The shorter of two axes holds the channels, unless `frames_first` says that the second does.
-    """
-    _check_rate(from_rate)
-    _check_rate(rate)
-    try:
-        array = np.asarray(samples)
-    except ValueError as error:
-        raise OptionError(f"the samples do not form an array: {error}") from None
-    if array.ndim not in (1, 2) or (array.ndim == 2 and min(array.shape) > MAX_CHANNELS):
-        raise OptionError(
-            f"the samples have the shape {array.shape}; give one row of samples, "
-            f"or frames by channels with at most {MAX_CHANNELS} channels"
-        )
-    if array.size == 0:
-        return np.zeros(0, np.float32)
-    mono = _to_16_bit_scale(array)
-    if mono.ndim == 2:
-        mono = _mix(mono.T if frames_first or len(mono) >= mono.shape[1] else mono)
-    if from_rate == rate:
-        return mono
-    import soxr
 
-    return soxr.resample(mono, from_rate, rate)
+class Resampler:
+    """Takes one channel's samples, block after block."""
+
+    def __init__(self, from_rate: int, rate: int) -> None:
+        _check_rate(from_rate)
+        _check_rate(rate)
+        self._stream = None
+        if from_rate != rate:
+            import soxr
+
+            self._stream = soxr.ResampleStream(from_rate, rate, 1)
+
+    def __call__(self, samples: np.ndarray, last: bool = False) -> np.ndarray:
+        if self._stream is None:
+            return samples
+        return self._stream.resample_chunk(np.ascontiguousarray(samples), last)
 
 
 def _check_rate(rate: int) -> None:
@@ -123,9 +164,10 @@ def _to_16_bit_scale(array: np.ndarray) -> np.ndarray:
     return scaled
 
 
-def _mix(channels: np.ndarray) -> np.ndarray:
+def mix_channels(frames: np.ndarray) -> np.ndarray:
     """The mean of the channels that carry sound, or the loudest if they cancel each other."""
-    if len(channels) == 1:
+    channels = frames.T
+    if len(channels) == 1 or not len(frames):
         return channels[0]
     power = np.array([channel.var() for channel in channels])
     live = power >= 1e-4 * power.max()
@@ -173,7 +215,9 @@ def _with_open_length(wav: bytes) -> io.BytesIO:
     return io.BytesIO(wav)
 
 
-def _read_span(path: StrPath, file: "SoundFile", start: float, end: float | None) -> np.ndarray:
+def _read_span(
+    path: StrPath, file: "SoundFile", start: float, end: float | None, block: int, hours: float
+) -> Iterator[np.ndarray]:
     rate, duration = file.samplerate, file.frames / file.samplerate
     if file.frames == 0:
         raise FileError(path, "holds no samples")
@@ -182,26 +226,23 @@ def _read_span(path: StrPath, file: "SoundFile", start: float, end: float | None
         raise FileError(path, f"is {duration:.2f} s long, too short for the segment {span}")
     first = round(start * rate)
     wanted = (file.frames if end is None else min(round(end * rate), file.frames)) - first
-    if wanted > MAX_HOURS * 3600 * rate:
+    if wanted > hours * 3600 * rate:
         raise FileError(
             path,
-            f"its header gives no length, or one past the limit of {MAX_HOURS} hours. "
+            f"its header gives no length, or one past the limit of {hours} hours. "
             "To rewrite it in parts: ffmpeg -i FILE -f segment -segment_time 3600 part%d.wav",
         )
     if first:
         file.seek(first)
     # Reading in blocks keeps a false length in the header from claiming memory.
-    dtype, size = (
-        "int16" if file.subtype == "PCM_16" else "float32",
-        _BLOCK_SAMPLES // file.channels,
-    )
-    blocks = [file.read(min(wanted, size), dtype)]
-    while (wanted := wanted - len(blocks[-1])) > 0 and len(blocks[-1]) == size:
-        blocks.append(file.read(min(wanted, size), dtype))
+    dtype, size = "int16" if file.subtype == "PCM_16" else "float32", block // file.channels
+    while True:
+        yield (samples := file.read(min(wanted, size), dtype))
+        if (wanted := wanted - len(samples)) <= 0 or len(samples) < size:
+            break
     claim = _SHORT_DATA.search(file.extra_info) if end is None else None
     if wanted > MAX_OVERSHOOT * rate or (claim and int(claim[1]) < _PLACEHOLDER_SIZE):
         logger.warning("%s: is shorter than its header says, so its end may be missing", path)
-    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 
 def load_samples(audio: StrPath | ArrayLike, from_rate: int | None, rate: int) -> np.ndarray:

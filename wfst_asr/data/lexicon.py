@@ -1,5 +1,6 @@
 """Pronunciation lexicons, in the spellings of Kaldi, CMUdict and Sphinx."""
 
+import hashlib
 import math
 import re
 import unicodedata
@@ -9,6 +10,7 @@ from itertools import chain, takewhile
 from typing import NamedTuple, Self
 
 from wfst_asr.data.text import read_lines, split_fields
+from wfst_asr.data.words import Vocabulary
 from wfst_asr.errors import FileError, StrPath
 
 # Other toolkits list these in the lexicon; here the graph supplies silence and sentence ends.
@@ -42,9 +44,34 @@ class Lexicon:
         self.source = source
 
     @cached_property
+    def by_word(self) -> Mapping[str, list[Pronunciation]]:
+        found: dict[str, list[Pronunciation]] = {}
+        for entry in self.entries:
+            found.setdefault(entry.word, []).append(entry)
+        return found
+
+    @cached_property
     def words(self) -> list[str]:
         """The distinct words, in order of first appearance."""
-        return list(dict.fromkeys(entry.word for entry in self.entries))
+        return list(self.by_word)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.words)
+
+    def find(self, word: str) -> list[Pronunciation]:
+        """A word's pronunciations, however it is capitalised: none if it is not listed."""
+        index = self.vocabulary.find(word)
+        return [] if index is None else self.by_word[self.words[index]]
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """The entries as a model stores them."""
+        return [f"{e.word}\t{e.cost:.7g}\t{' '.join(e.phones)}" for e in self.entries]
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256("\n".join(self.lines).encode()).hexdigest()
 
     @cached_property
     def phones(self) -> list[str]:
@@ -86,6 +113,15 @@ class Lexicon:
                 raise FileError(self.source, problem, line or None)
             entries.append(Pronunciation(word, new, cost, line))
         return Lexicon(entries, self.source)
+
+
+def read_word_list(path: StrPath) -> tuple[Lexicon, list[str]]:
+    """Lines of a lexicon, some of which may be a word alone: (the lexicon, those words)."""
+    entries = _read_entries(path)
+    given = [entry for entry in entries if entry.phones]
+    if _has_probabilities(path, given):
+        given = [_with_cost(path, entry) for entry in given]
+    return Lexicon(given, str(path)), [entry.word for entry in entries if not entry.phones]
 
 
 def _nfc(text: str) -> str:

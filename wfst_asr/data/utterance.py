@@ -1,12 +1,14 @@
 """An utterance, and what a corpus layout reports about one."""
 
 import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from wfst_asr.data.audio import read_audio, read_sample_rate
+from wfst_asr.data.audio import read_audio, read_blocks, read_header
 from wfst_asr.errors import FileError
 
 
@@ -30,7 +32,20 @@ class Utterance:
 
     def sample_rate(self) -> int:
         """The rate that the audio was recorded at."""
-        return read_sample_rate(self._name(), content=self._output())
+        return read_header(self._name(), content=self._output())[0]
+
+    def blocks(self, rate: int) -> Iterator[np.ndarray]:
+        """What ``read`` gives, a few seconds at a time."""
+        return read_blocks(self._name(), rate, self.start, self.end, content=self._output())
+
+    def seconds(self) -> float:
+        """How long it claims to be. 0 if that cannot be told without spending or running it."""
+        if self.end is not None:
+            return self.end - self.start
+        if self.command is None:
+            with suppress(FileError, OSError):  # a fault is reported when the audio is read
+                return read_header(self.path)[1] - self.start if Path(self.path).is_file() else 0
+        return 0
 
     def _name(self) -> Path | str:
         return self.path if self.command is None else f'{self.path}: output of "{self.command}"'

@@ -4,7 +4,6 @@ It reads from right to left, since an ending says more about the vowels before i
 about the ending. Its graphones hold their letters and phones in that order too.
 """
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from itertools import product
@@ -30,12 +29,6 @@ ORDER = 7
 MAX_GUESSES = 100
 MIN_CACHED_ENTRIES = 2000
 _WIDTH, _BEAM = 100, 14.0  # the same for any number of guesses, so that their order is too
-
-
-def lexicon_digest(lexicon: Lexicon) -> str:
-    """A hash of the lines that a model stores its lexicon as."""
-    lines = (f"{e.word}\t{e.cost:.7g}\t{' '.join(e.phones)}\n" for e in lexicon.entries)
-    return hashlib.sha256("".join(lines).encode()).hexdigest()
 
 
 def _examples(lexicon: Lexicon) -> list[Graphone]:
@@ -82,7 +75,7 @@ class G2p:
         text = Text([*MARKERS, *map(str, range(len(graphones)))], tokens)
         nodes = estimate(text, ORDER, "graphones").nodes
         round_costs(nodes)
-        return cls(lexicon.phones, graphones, nodes, lexicon_digest(lexicon))
+        return cls(lexicon.phones, graphones, nodes, lexicon.digest)
 
     @classmethod
     def for_lexicon(cls, lexicon: Lexicon) -> "G2p":
@@ -97,7 +90,7 @@ class G2p:
             log.info("learning how words sound from %s; this is done once", lexicon.source)
             return cls._from_examples(lexicon, _examples(lexicon))
 
-        return cached("g2p", lexicon_digest(lexicon), build, cls.load)
+        return cached("g2p", lexicon.digest, build, cls.load)
 
     def guess(self, word: str, n: int = 1) -> list[Pronunciation]:
         """Up to ``n`` pronunciations, best first, with costs relative to the best.

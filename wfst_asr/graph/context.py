@@ -29,15 +29,20 @@ class HmmLabels(NamedTuple):
     num_auxiliary: int
 
 
-def compose_c(tree: Tree, fst: Fst, num_auxiliary: int) -> tuple[Fst, HmmLabels]:
-    """C ∘ ``fst``, which reads marked phones and then ``num_auxiliary`` other symbols."""
-    arrays, windows = compose_context(fst, tree.width, tree.center, len(tree.roots), MAX_ARCS)
+def compose_c(tree: Tree, fst: Fst, num_auxiliary: int) -> tuple[Fst, HmmLabels, np.ndarray]:
+    """C ∘ ``fst``, which reads marked phones and then ``num_auxiliary`` other symbols.
+
+    Also returns the phones that each of its states has last read.
+    """
+    arrays, windows, histories = compose_context(
+        fst, tree.width, tree.center, len(tree.roots), MAX_ARCS
+    )
     hmms, numbers = unique_rows(np.column_stack([windows[:, tree.center], tree.pdfs(windows)]))
     # The kernel numbers auxiliary symbols from -1 down, so they index this from its end.
     labels = 1 + np.append(numbers, len(hmms) + np.arange(num_auxiliary, -1, -1)).astype(np.int32)
     result = Fst(*arrays)
     result.arcs["ilabel"] = labels[result.arcs["ilabel"]]
-    return result, HmmLabels(hmms[:, 0], hmms[:, 1:], num_auxiliary + 1)
+    return result, HmmLabels(hmms[:, 0], hmms[:, 1:], num_auxiliary + 1), histories
 
 
 def make_c(tree: Tree, phones: np.ndarray, num_auxiliary: int) -> tuple[Fst, HmmLabels]:
@@ -47,4 +52,4 @@ def make_c(tree: Tree, phones: np.ndarray, num_auxiliary: int) -> tuple[Fst, Hmm
     to_inside = np.isin(position, (Position.BEGIN, Position.INSIDE)).astype(np.int32)
     auxiliary = len(tree.roots) + np.arange(num_auxiliary)
     loop = [Arcs(from_inside, phones, phones, 0, to_inside), Arcs(0, auxiliary, auxiliary, 0, 0)]
-    return compose_c(tree, Fst.from_arcs(loop, [0, np.inf]), num_auxiliary)
+    return compose_c(tree, Fst.from_arcs(loop, [0, np.inf]), num_auxiliary)[:2]

@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from wfst_asr import storage
 from wfst_asr.acoustic.model import Model
+from wfst_asr.acoustic.phones import mark
+from wfst_asr.data.words import Vocabulary
 from wfst_asr.errors import MismatchError, StrPath
 from wfst_asr.graph.packed import PackedFst
+from wfst_asr.graph.slot import Slot
 from wfst_asr.lattice.speller import Speller
 from wfst_asr.lattice.symbols import Symbols
+from wfst_asr.lm.rules import Rules
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +31,10 @@ class Graph:
     model: str
     """The name of the model that the graph was built for."""
     name: str = "the graph"
+    slot: Slot | None = None
+    """Where words can be added."""
+    rules: Rules | None = None
+    """The grammar, if it was built from one."""
 
     def __repr__(self) -> str:
         return f"<Graph of {len(self.words) - 1:,} words and {len(self.fst.arcs):,} arcs>"
@@ -34,6 +43,10 @@ class Graph:
     def words(self) -> Sequence[str]:
         """The vocabulary, after ``<eps>``."""
         return self.symbols.words
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.words)
 
     def check_model(self, model: Model) -> None:
         """Refuse a model whose phones, tree or topology differ from those of the graph."""
@@ -50,6 +63,10 @@ class Graph:
             self.fst.write(writer)
             self.symbols.write(writer)
             self.speller.write(writer)
+            if self.slot:
+                self.slot.write(writer)
+            if self.rules:
+                self.rules.write(writer)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
@@ -58,6 +75,7 @@ class Graph:
             symbols, meta = Symbols.read(reader), reader.meta
             fst = PackedFst.read(reader, len(symbols.words), symbols.transitions)
             speller = Speller.read(reader)
+            num_phones = mark(len(symbols.phones), 0)
             return cls(
                 fst,
                 symbols,
@@ -66,6 +84,8 @@ class Graph:
                 meta["lm"],
                 meta["model"],
                 str(path),
+                Slot.read(reader, len(fst.arcs), num_phones) if "slot" in meta else None,
+                Rules.from_stored(reader) if "rules" in reader else None,
             )
 
 

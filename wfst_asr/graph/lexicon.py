@@ -1,7 +1,7 @@
 """L: marked phones in, words out, with an optional silence before and after every word."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -12,36 +12,12 @@ import numpy as np
 from wfst_asr.acoustic.habits import Habits
 from wfst_asr.acoustic.phones import PhoneSet, mark_words
 from wfst_asr.arrays import offsets_of, row_numbers
-from wfst_asr.data.letters import spell
-from wfst_asr.data.lexicon import Lexicon, Pronunciation
-from wfst_asr.data.words import UNKNOWN, Vocabulary, is_unknown
 from wfst_asr.fst.flat import Arcs, Fst
+from wfst_asr.graph.pronouncer import Pronouncer
 from wfst_asr.lattice.speller import Speller
 
 _START, _AFTER_WORD, _AFTER_SILENCE, _BEFORE_SILENCE = _HUBS = range(4)
-
-
-class Pronouncer:
-    """Looks words up in a lexicon, in any letter case, and spells them in a model's phones."""
-
-    def __init__(self, lexicon: Lexicon, phones: PhoneSet) -> None:
-        self.phones, self.source = phones, lexicon.source
-        self.unknown = [Pronunciation(UNKNOWN, (phones.names[phones.unknown],))]
-        self._names = set(phones.names)
-        self._entries: dict[str, list[Pronunciation]] = {}
-        for entry in lexicon.restricted_to(phones.names).entries:
-            self._entries.setdefault(entry.word, []).append(entry)
-        self.vocabulary = Vocabulary(list(self._entries))
-
-    def __call__(self, word: str) -> list[Pronunciation]:
-        """The word's pronunciations: none if the lexicon lacks it."""
-        index = self.vocabulary.find(word)
-        if index is not None:
-            return self._entries[self.vocabulary.words[index]]
-        if is_unknown(word):
-            return self.unknown
-        letters = spell(word) if self.phones.are_letters else ()
-        return [Pronunciation(word, letters)] if letters and self._names >= set(letters) else []
+NUM_MARKERS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,26 +92,36 @@ class Pronunciations:
         """How many disambiguation symbols L reads, ``#0`` included. They follow the phones."""
         return 1 + int(self.homophone_numbers.max(initial=0))
 
-    def speller(self, stand_ins: np.ndarray | None = None) -> Speller:
-        """Charges each word for a gap with no silence; a silence then pays the difference.
+    @cached_property
+    def _charges(self) -> tuple[np.ndarray, float]:
+        """Each word pays for a gap with no silence; a silence then pays the difference.
 
-        ``stand_ins`` gives the phone that a graph uses for each marked one, if it has no marks.
+        Returns the speller's costs for each pronunciation, and that of an opening silence.
         """
         joined, paused = self.gap_costs
         extra = np.nan_to_num(paused - joined, posinf=0)
-        costs = np.column_stack([self.costs + joined[1:, None], extra[1:]])
+        return np.column_stack([self.costs + joined[1:, None], extra[1:]]), extra[0]
+
+    def spelled(self) -> Iterator[tuple[int, tuple[int, ...], list[float]]]:
+        return zip(self.words.tolist(), self.spellings(), self._charges[0].tolist(), strict=True)
+
+    def speller(self, stand_ins: np.ndarray | None = None) -> Speller:
+        """``stand_ins`` gives the phone that a graph with no marks uses for each marked one."""
+        costs, opening = self._charges
         phones = self.phones if stand_ins is None else stand_ins[self.phones]
         if (costs == costs[:1]).all() and (phones == self.phones).all():
             row = costs[0] if len(costs) else np.zeros(3)
-            return Speller.from_marks(self.phone_set.num_marked, row.tolist(), extra[0])
-        spellings = replace(self, phones=phones).spellings()
-        entries = zip(self.words.tolist(), spellings, costs.tolist(), strict=True)
-        silence = 0, [self.phone_set.optional_silence], (0, 0, extra[0])
-        return Speller.from_pronunciations([silence, *entries])
+            return Speller.from_marks(self.phone_set.num_marked, row.tolist(), opening)
+        silence = 0, [self.phone_set.optional_silence], (0, 0, opening)
+        return Speller.from_pronunciations([silence, *replace(self, phones=phones).spelled()])
 
 
-def make_l(entries: Pronunciations) -> Fst:
-    """L with no input epsilons, sorted by output label. It passes G's ``#0`` through."""
+def make_l(entries: Pronunciations, markers: bool = False) -> Fst:
+    """L with no input epsilons, sorted by output label. It passes G's ``#0`` through.
+
+    With ``markers``, it passes the label after that too: as one more auxiliary symbol after a word,
+    and as another after a silence.
+    """
     backoff, silence = entries.phone_set.num_marked, entries.phone_set.optional_silence
     homophones = np.flatnonzero(entries.homophone_numbers)
     labels = np.insert(
@@ -170,6 +156,9 @@ def make_l(entries: Pronunciations) -> Fst:
         costs = cost + entries.costs[:, int(hub == _AFTER_SILENCE)]
         batches += steps(hub, offsets[:-1], entries.words, costs)
         batches.append(Arcs(hub, backoff, entries.num_words, cost, onward))
+        if markers:
+            marker = backoff + entries.num_auxiliary + (hub == _AFTER_SILENCE)
+            batches.append(Arcs(hub, marker, entries.num_words + 1, cost, onward))
         finals[hub] = cost
     batches.append(Arcs([_START, _BEFORE_SILENCE], silence, 0, [paused[0], 0], _AFTER_SILENCE))
     fst = Fst.from_arcs(batches, finals)

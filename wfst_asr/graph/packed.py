@@ -8,7 +8,7 @@ import numpy as np
 from wfst_asr import storage
 from wfst_asr._kernels.pack import PACKED_ARC, find_successors, is_sound, pack
 from wfst_asr.acoustic.hmm import Transitions
-from wfst_asr.arrays import offsets_of
+from wfst_asr.arrays import offsets_of, row_numbers
 from wfst_asr.errors import LimitError
 from wfst_asr.fst.flat import Arcs, Fst
 
@@ -27,6 +27,7 @@ _DTYPES: dict[str, np.dtype | str] = {
 }
 # Past these sizes the look-ahead would cost more than it saves.
 _MAX_LOOKAHEAD_PDFS, _MAX_SUCCESSORS = 16_384, 200_000
+_FEW_ARCS = 1_000_000
 _NONE = np.zeros(0, np.int32)
 
 
@@ -56,12 +57,26 @@ class PackedFst:
         return (len(self.pdfs) - 1).bit_length()
 
     @classmethod
-    def from_fst(cls, fst: Fst, transitions: Transitions, leaving_costs: np.ndarray) -> Self:
-        """Lay out a transducer that has no self-loops, adding ``leaving_costs`` by input label."""
+    def from_fst(
+        cls,
+        fst: Fst,
+        transitions: Transitions,
+        leaving_costs: np.ndarray,
+        known: "PackedFst | None" = None,
+    ) -> Self:
+        """Lay out a transducer that has no self-loops, adding ``leaving_costs`` by input label.
+
+        The transitions and pdfs of ``known`` keep their numbers.
+        """
         is_used = np.zeros(len(transitions), bool)
         is_used[fst.arcs["ilabel"]] = is_used[1] = True  # at least one, for the padding arcs
         used = 1 + np.flatnonzero(is_used[1:]).astype(np.int32)
         pdfs, columns = np.unique(transitions.table["pdf"][used], return_inverse=True)
+        if known:
+            used = np.append(known.transitions, np.setdiff1d(used, known.transitions))
+            pdfs = np.append(known.pdfs, np.setdiff1d(pdfs, known.pdfs))
+            order = np.argsort(pdfs)
+            columns = order[np.searchsorted(pdfs[order], transitions.table["pdf"][used])]
         bits = (len(pdfs) - 1).bit_length()
         if len(used) > 1 << (32 - bits):
             raise LimitError(
@@ -76,13 +91,40 @@ class PackedFst:
             arcs, words, final_states, final_costs, used, loops, pdfs, int(height), _NONE, _NONE
         )
 
-    def with_successors(self) -> Self:
-        if len(self.pdfs) > _MAX_LOOKAHEAD_PDFS:
-            return self
-        follows = find_successors(self.arcs, self.column_bits, len(self.pdfs))
+    def followed_by(self, other: Self, size: int) -> Self:
+        """The first ``size`` arcs, and then those of a graph that was numbered to agree with them.
+
+        Nothing leads from one part to the other yet. The second's epsilons lie above the first's.
+        """
+        arcs = np.concatenate([part.view("<u4") for part in (self.arcs[:size], other.arcs)])
+        arcs = arcs.view(PACKED_ARC)
+        old, new, bits = arcs[:size], arcs[size:], self.column_bits
+        if other.column_bits != bits:
+            emitting = old["next"] & EPSILON == 0
+            labels = old["label"][emitting]
+            old["label"][emitting] = labels >> bits << other.column_bits | labels & (1 << bits) - 1
+        new["next"] += size
+        new["label"][new["next"] & EPSILON != 0] += self.max_height
+        return replace(
+            self,
+            arcs=arcs,
+            words=np.append(self.words[:size], other.words),
+            max_height=self.max_height + other.max_height,
+            **{name: getattr(other, name) for name in ("transitions", "loops", "pdfs")},
+        )
+
+    def with_successors(self, first: int = 0) -> Self:
+        """Those of the arcs before ``first`` are known already."""
+        if len(self.pdfs) > _MAX_LOOKAHEAD_PDFS or (first and not len(self.successors)):
+            return replace(self, successor_offsets=_NONE, successors=_NONE)
+        # A large graph has every way to begin a word, so what leads into later arcs is known too.
+        first = first if first > _FEW_ARCS else 0
+        follows = find_successors(self.arcs, self.column_bits, len(self.pdfs), first)
+        if first:
+            follows[row_numbers(self.successor_offsets), self.successors] = True
         successors = np.nonzero(follows)[1].astype(np.int32)
         if len(successors) > _MAX_SUCCESSORS:
-            return self
+            return replace(self, successor_offsets=_NONE, successors=_NONE)
         offsets = offsets_of(follows.sum(axis=1))
         return replace(self, successor_offsets=offsets, successors=successors)
 

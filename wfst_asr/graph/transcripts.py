@@ -11,7 +11,8 @@ from wfst_asr.fst.algebra import Engine, determinize_composition
 from wfst_asr.fst.flat import Fst
 from wfst_asr.graph.build import compose_hclg
 from wfst_asr.graph.grammar import sentence_fst
-from wfst_asr.graph.lexicon import Pronouncer, Pronunciations, make_l
+from wfst_asr.graph.lexicon import Pronunciations, make_l
+from wfst_asr.graph.pronouncer import Pronouncer
 
 # A transcript's graph is small, so minimizing it would cost more than it saves.
 _UNMINIMIZED = Engine(determinize_composition, lambda fst: fst)
@@ -29,7 +30,7 @@ class Transcripts:
         self.sentences: dict[str, list[int]] = {}
         for name, text in texts.items():
             self.sentences[name] = sentence = []
-            for word, _ in pronouncer.vocabulary.split(text):
+            for word in pronouncer.split(text):
                 sentence.append(numbers.setdefault(word, len(numbers)))
                 if not pronouncer(word):
                     self.unknown_words.add(sentence[-1])

@@ -11,11 +11,10 @@ from wfst_asr.data.lexicon import Lexicon
 from wfst_asr.errors import StrPath
 from wfst_asr.fst.flat import Fst
 from wfst_asr.fst.openfst import to_openfst
-from wfst_asr.graph.build import pronounce_grammar
 from wfst_asr.graph.context import HmmLabels, make_c
 from wfst_asr.graph.hmm import make_h
 from wfst_asr.graph.lexicon import make_l
-from wfst_asr.graph.user_grammar import load_grammar
+from wfst_asr.graph.words import GrammarSource, gather_words
 
 
 class Transducers:
@@ -27,16 +26,17 @@ class Transducers:
 
     def __init__(
         self,
-        lm: Any,
+        lm: Any = None,
         model: Model | StrPath | None = None,
         lexicon: Lexicon | StrPath | None = None,
         *,
+        grammar: GrammarSource | None = None,
         words: StrPath | None = None,
         silence_probability: float | None = None,
     ) -> None:
         self._model = as_model(model)
-        self._grammar, self._entries = pronounce_grammar(
-            self._model, load_grammar(lm, words), lexicon, silence_probability
+        self._grammar, self._entries, _ = gather_words(
+            self._model, lm, grammar, lexicon, words, silence_probability
         )
         self._auxiliary = [f"#{number}" for number in range(self._entries.num_auxiliary)]
         self._words = [*self._grammar.words, "#0"]

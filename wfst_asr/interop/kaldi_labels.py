@@ -12,7 +12,8 @@ from wfst_asr.acoustic.phones import Position, position_of
 from wfst_asr.data.words import Vocabulary
 from wfst_asr.errors import FileError, MismatchError, StrPath
 from wfst_asr.fst.files import read_symbol_table
-from wfst_asr.graph.lexicon import Pronouncer, Pronunciations
+from wfst_asr.graph.lexicon import Pronunciations
+from wfst_asr.graph.pronouncer import Pronouncer
 from wfst_asr.lattice.symbols import Symbols
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from wfst_asr.fst.flat import Arcs, Fst
 from wfst_asr.fst.openfst import from_openfst
 from wfst_asr.graph.build import build_graph
 from wfst_asr.graph.grammar import Grammar, sentence_fst
-from wfst_asr.graph.lexicon import Pronouncer
+from wfst_asr.graph.pronouncer import Pronouncer
 from wfst_asr.graph.rules import rules_grammar
 from wfst_asr.graph.transducers import Transducers
 from wfst_asr.lm.rules import Rules

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from wfst_asr.data.audio import load_samples, read_audio, read_sample_rate
+from wfst_asr.data.audio import load_samples, read_audio, read_header
 from wfst_asr.errors import FileError, LimitError, OptionError, StrPath
 from wfst_asr.lattice.hypothesis import Hypothesis, Span
 from wfst_asr.pictures.picture import Plot, literal, new_figure
@@ -80,7 +80,7 @@ def _load(
     audio: StrPath | ArrayLike, sample_rate: int | None, start: float, end: float
 ) -> tuple[np.ndarray, int]:
     if isinstance(audio, str | os.PathLike):
-        rate = min(read_sample_rate(audio), _TOP_RATE)
+        rate = min(read_header(audio)[0], _TOP_RATE)
         return read_excerpt(audio, rate, start, end), rate
     rate = min(sample_rate or _TOP_RATE, _TOP_RATE)
     return load_samples(audio, sample_rate, rate)[round(start * rate) : round(end * rate)], rate

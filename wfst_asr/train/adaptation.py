@@ -11,7 +11,7 @@ from wfst_asr.arrays import row_numbers
 from wfst_asr.data.corpus import Corpus, read_corpus
 from wfst_asr.data.lexicon import Lexicon
 from wfst_asr.errors import OptionError, StrPath
-from wfst_asr.graph.lexicon import Pronouncer
+from wfst_asr.graph.pronouncer import Pronouncer
 from wfst_asr.train.passes import gather, report_pass
 from wfst_asr.train.recipes import report_unused, working
 from wfst_asr.train.speakers import update_speakers

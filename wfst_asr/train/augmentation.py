@@ -42,7 +42,7 @@ def _noise(rng: np.random.Generator, size: int, rate: int) -> np.ndarray:
 
 def _hum(rng: np.random.Generator, size: int, rate: int) -> np.ndarray:
     """Mains hum with its harmonics, or a steady tone."""
-    pitch = rng.choice([50, 60, 100, 120, rng.integers(150, 3000)])
+    pitch = rng.choice([50, 60, 100, 120, int(rng.integers(150, 3000))])
     spectrum, orders = np.zeros(rate // 2 + 1, complex), np.arange(1, rng.integers(2, 30))
     orders = orders[orders * pitch < len(spectrum)]
     strengths = orders ** -rng.uniform(0.5, 2) * rng.random(len(orders))
@@ -52,7 +52,9 @@ def _hum(rng: np.random.Generator, size: int, rate: int) -> np.ndarray:
 
 def _clicks(rng: np.random.Generator, size: int, rate: int) -> np.ndarray:
     clicks, length = np.zeros(size, np.float32), rate // 10
-    burst = _noise(rng, length, rate) * np.exp(-np.arange(length) / rate / 10 ** rng.uniform(-4, -2))
+    burst = _noise(rng, length, rate) * np.exp(
+        -np.arange(length) / rate / 10 ** rng.uniform(-4, -2)
+    )
     for start in rng.integers(size, size=1 + int(rng.uniform(0.2, 3) * size / rate)):
         clicks[start : start + length] += rng.uniform(1, 8) * burst[: size - start]
     return clicks
@@ -70,7 +72,9 @@ def _room(rng: np.random.Generator, rate: int) -> np.ndarray:
 
 def _telephone_gains(rng: np.random.Generator, size: int, rate: int) -> np.ndarray:
     """Either a line's band, or all that a recording at 8 kHz holds."""
-    low, high = (rng.uniform(200, 350), 3400) if rng.random() < 0.5 else (1, rng.uniform(3600, 3800))
+    low, high = (
+        (rng.uniform(200, 350), 3400) if rng.random() < 0.5 else (1, rng.uniform(3600, 3800))
+    )
     edges = low / 2, low, high, min(high + 400, 4000)
     return np.interp(np.linspace(0, rate / 2, size), edges, (0, 1, 1, 0)).astype(np.float32)
 

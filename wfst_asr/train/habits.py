@@ -8,7 +8,7 @@ from wfst_asr.acoustic.hmm import EXIT
 from wfst_asr.acoustic.phones import Position, base_of, position_of
 from wfst_asr.data.lexicon import Pronunciation
 from wfst_asr.data.words import UNKNOWN
-from wfst_asr.graph.lexicon import Pronouncer
+from wfst_asr.graph.pronouncer import Pronouncer
 from wfst_asr.train.shard import ShardView
 
 Gap = tuple[Pronunciation | None, bool, Pronunciation | None]

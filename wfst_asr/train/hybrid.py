@@ -30,7 +30,7 @@ _BANDS = 40
 _SPREAD = 2.5  # of a log mel energy about its mean
 _PRIOR_FRAMES = 30
 _WARPS = (0.92, 0.94, 0.96, 0.98, 1.0, 1.02, 1.04, 1.06, 1.08)
-_CHUNK_FRAMES, _BATCH_CHUNKS = 192, 32
+_CHUNK_FRAMES, _BATCH_CHUNKS = 192, 48
 _POOL_FRAMES = 300_000  # are shuffled together
 _ACOUSTIC_SCALE = 1 / 8
 
@@ -110,7 +110,9 @@ class Lessons:
         for part in np.array_split(order, min(math.ceil(self.frames / _POOL_FRAMES), len(names))):
             yield list(
                 thread_map(
-                    lambda index: self._example(names[index], np.random.default_rng([epoch, index])),
+                    lambda index: self._example(
+                        names[index], np.random.default_rng([epoch, index])
+                    ),
                     part.tolist(),
                     self._jobs,
                 )

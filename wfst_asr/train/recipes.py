@@ -16,7 +16,7 @@ from wfst_asr.data.corpus import Corpus, Problem, read_corpus
 from wfst_asr.data.letters import spelled_lexicon
 from wfst_asr.data.lexicon import Lexicon
 from wfst_asr.errors import LimitError, StrPath
-from wfst_asr.graph.lexicon import Pronouncer
+from wfst_asr.graph.pronouncer import Pronouncer
 from wfst_asr.train import classic, hybrid, speakers, stages
 from wfst_asr.train.habits import count_gaps, estimate_habits
 from wfst_asr.train.mmi import discriminative

@@ -15,7 +15,7 @@ from wfst_asr.data.corpus import Corpus, Problem
 from wfst_asr.data.utterance import Utterance
 from wfst_asr.errors import FileError, MismatchError, WfstAsrError
 from wfst_asr.features.pipeline import FeaturePipeline
-from wfst_asr.graph.lexicon import Pronouncer
+from wfst_asr.graph.pronouncer import Pronouncer
 from wfst_asr.graph.transcripts import Transcripts
 from wfst_asr.progress import progress
 from wfst_asr.train.shard import Shard, ShardCache

@@ -1,8 +1,9 @@
 """Batch decoding on a Dask cluster whose workers see the same files."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +12,27 @@ from wfst_asr.data.utterance import Utterance
 from wfst_asr.errors import StrPath
 from wfst_asr.interop.kaldi_features import read_inputs
 from wfst_asr.lattice.result import Result
-from wfst_asr.recognizer import Recognizer
+from wfst_asr.recognition.recognizer import Recognizer
 from wfst_asr.workers import cluster
 
 _SHARD_UTTERANCES = 50
 
-Settings = tuple[Path, Path | None, tuple[tuple[str, Any], ...]]
+Settings = tuple[Path | None, Path | None, dict[str, Any]]
 
 
-@lru_cache(maxsize=1)
-def _recognizer(settings: Settings, _run: Path) -> Recognizer:
-    graph, model, options = settings
-    return Recognizer(graph, model, **dict(options))
+_opened: dict[Path, Recognizer] = {}  # on a worker: that of the latest run, by the run's folder
 
 
 def _decode(settings: Settings, shard: list[Utterance], folder: Path) -> list[Result | Problem]:
-    return list(_recognizer(settings, folder).decode_all(Corpus(shard), jobs=1))
+    if (recognizer := _opened.get(folder)) is None:
+        _opened.clear()
+        recognizer = _opened[folder] = Recognizer(*settings[:2], **settings[2])
+    return list(recognizer.decode_all(Corpus(shard), jobs=1))
+
+
+def _absolute(path: StrPath | None) -> Any:
+    """Workers have other working folders. What is not a file, such as a hub's model, stays."""
+    return Path(path).absolute() if path and os.path.exists(path) else path  # noqa: PTH110
 
 
 def _shards(utterances: Sequence[Utterance]) -> Iterator[list[Utterance]]:
@@ -46,14 +52,16 @@ def _shards(utterances: Sequence[Utterance]) -> Iterator[list[Utterance]]:
 def decode_on_cluster(
     scheduler: str,
     inputs: Corpus | StrPath | Sequence[StrPath],
-    graph: StrPath,
+    graph: StrPath | None = None,
     model: StrPath | None = None,
     **options: Any,
 ) -> Iterator[Result | Problem]:
     """What ``Recognizer(graph, model, **options).decode_all(inputs)`` gives, in input order."""
     symbols = Recognizer(graph, model, **options).graph.symbols  # a fault shows here, and once
-    model_path = None if model is None else Path(model).absolute()
-    settings = Path(graph).absolute(), model_path, tuple(options.items())
+    for name in {"grammar", "words", "boost"} & options.keys():
+        given = options[name]
+        options[name] = _absolute(given) if isinstance(given, str | PathLike) else given
+    settings = _absolute(graph), _absolute(model), options
     corpus = read_inputs(inputs)
     yield from corpus.problems
     finished: dict[str, Result | Problem] = {}

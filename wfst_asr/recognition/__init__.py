@@ -1,0 +1,1 @@
+"""The public faces: audio in; words, times and lattices out."""
