@@ -53,6 +53,7 @@ cdef struct Loop:
 cdef enum:
     LOOP = -1
     BINS = 256
+    FEW_TOKENS = 8
     LINKS_BETWEEN_SWEEPS = 1 << 19
 
 cdef float BEAM_SLACK = 0.5  # added to a beam that max_active or min_active set, as Kaldi does
@@ -388,7 +389,7 @@ cdef class Search:
         cdef float* arrivals
         cdef Departure departure
         cdef PackedArc arc
-        while count:
+        while count > FEW_TOKENS:
             candidates = <Candidate*>self.candidates.room(count)
             arrivals = <float*>self.arrivals.room(count)
             kept = made = 0
@@ -411,7 +412,32 @@ cdef class Search:
             self.candidates.size += made
             self.arrivals.size += made
             count = kept
+        for i in range(count):
+            limit = self.cross_rest(&frame, departures[i], limit)
         return 0
+
+    cdef inline float cross_rest(
+        self, const Acoustics* frame, Departure departure, float limit
+    ) except? -1 nogil:
+        """One token's remaining arcs, in a plain loop: few survive. Returns the new limit."""
+        cdef const PackedArc* arcs = &self.arcs[0]
+        cdef const PackedArc* arc = arcs + departure.arc
+        cdef uint32_t columns = (1U << self.column_bits) - 1
+        cdef float cost, arrival, prospect
+        while not arc.next & EPSILON:
+            cost = departure.cost + arc.cost
+            arrival = cost + acoustic_cost(frame, arc.label & columns)
+            prospect = arrival + look_ahead(frame, arc.label & columns)
+            if unlikely(prospect < limit):
+                (<Candidate*>self.candidates.push())[0] = Candidate(
+                    key_of(arc), departure.token, arc - arcs
+                )
+                (<float*>self.arrivals.push())[0] = arrival
+                limit = min(limit, prospect + self.width)
+            if arc.next & LAST or not cost + departure.outlook < limit:
+                break
+            arc += 1
+        return limit
 
     cdef int merge(self, Acoustics frame) except -1 nogil:
         """Turn the candidates into the next frame's tokens and links."""

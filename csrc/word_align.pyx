@@ -42,6 +42,7 @@ cdef enum:
     UNNAMED = LONG_QUEUE - 1  # a word whose label lies past the end of an unfinished path
 
 RUN = np.dtype([("transition", "<i4"), ("frames", "<i4")])
+STEP = np.dtype(("<i4", 3))
 ANY_WORD = 0xFFFFFFFF
 
 
@@ -313,7 +314,7 @@ def align_words(
     self.lists = np.full(self.end + 1, NONE, np.int32)
     self.remaining = np.full(self.end + 1, INFINITY)
     self.partials, self.here = Vector(f"V{sizeof(Partial)}"), Vector(f"V{sizeof(Partial)}")
-    self.trail, self.arcs = Vector("3i4"), Vector(WORD_ARC)
+    self.trail, self.arcs = Vector(STEP), Vector(WORD_ARC)
     self.frontier, self.ahead, self.boundary_frames = Vector("i4"), Vector("i4"), Vector("i4")
     self.boundary_labels, self.boundary_slots = Vector("i4"), Vector("i4")
     self.boundary_entries, self.boundary_costs = Vector("i4"), Vector("f8")
@@ -338,6 +339,30 @@ def align_words(
     if node <= self.end:
         return None
     return self.arcs.array(), self.boundary_frames.array(), self.trail.array()
+
+
+def read_tokens(const int32_t[::1] ends, const int32_t[:, ::1] trail, const int32_t[::1] tokens):
+    """The strings of tokens that lead to places in the trail, last first, less the negative ones.
+
+    Returns (the number of each place's string, the distinct strings end to end, their offsets).
+    """
+    cdef Interner strings = Interner()
+    cdef Vector string = Vector("i4"), numbers = Vector("i4"), offsets = Vector("i4")
+    cdef Py_ssize_t i
+    cdef int32_t step
+    with nogil:
+        offsets.push_int(0)
+        for i in range(ends.shape[0]):
+            string.size, step = 0, ends[i]
+            string.room(1)
+            while step != NONE:
+                if tokens[trail[step, 1]] >= 0:
+                    string.push_int(tokens[trail[step, 1]])
+                step = trail[step, 0]
+            numbers.push_int(strings.add(string.data, string.size))
+            if strings.size == offsets.size:
+                offsets.push_int(strings.values.size)
+    return numbers.array(), strings.values.array(), offsets.array()
 
 
 def spell_out(

@@ -14,6 +14,9 @@ def align_words(
     beam: float,
     max_steps: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None: ...
+def read_tokens(
+    ends: np.ndarray, trail: np.ndarray, tokens: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
 def spell_out(
     arcs: np.ndarray,
     frames: np.ndarray,

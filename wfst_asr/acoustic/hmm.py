@@ -52,6 +52,8 @@ class Transitions:
     table: np.ndarray
     kaldi_ids: np.ndarray | None = None
     """For an imported model, the transition IDs of each row and of its self-loop (0 if none)."""
+    blank: int | None = None
+    """In a CTC model, the blank's pdf. Every row then has a self-loop, which is free."""
 
     @classmethod
     def from_topologies(cls, tree: Tree, topologies: Mapping[int, Topology]) -> Self:
@@ -79,14 +81,18 @@ class Transitions:
 
     def write(self, writer: storage.Writer) -> None:
         writer.add("transitions", self.table)
+        if self.blank is not None:
+            writer.meta["blank"] = self.blank
         if self.kaldi_ids is not None:
             writer.add("kaldi_ids", self.kaldi_ids)
 
     @classmethod
     def read(cls, reader: storage.Reader) -> Self:
         table = reader.array("transitions", TRANSITION)
+        if (blank := reader.meta.get("blank")) is not None:
+            storage.require(type(blank) is int and blank in table["pdf"], "its blank is no token")
         if "kaldi_ids" not in reader:
-            return cls(table)
+            return cls(table, blank=blank)
         ids = reader.array("kaldi_ids", "<i4", 2)
         storage.require(
             ids.shape == (len(table), 2) and storage.within(ids, 0, 1 << 26),
@@ -122,5 +128,7 @@ class Transitions:
 
     @cached_property
     def loop_costs(self) -> np.ndarray:
+        if self.blank is not None:
+            return np.zeros(len(self), np.float32)
         with np.errstate(divide="ignore"):
             return -SELF_LOOP_SCALE * np.log(self.table["loop_probability"])

@@ -1,15 +1,20 @@
 """A trained model: its front end, phones, tree, HMMs, emissions and lexicon."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 
 from wfst_asr import storage
+from wfst_asr.acoustic import ctc
 from wfst_asr.acoustic.calibration import Calibration
+from wfst_asr.acoustic.ctc_hub import describe_pretrained, is_pretrained
+from wfst_asr.acoustic.ctc_lexicon import SpellingLexicon
+from wfst_asr.acoustic.ctc_tokens import Tokens
 from wfst_asr.acoustic.emissions import Emissions, read_emissions
 from wfst_asr.acoustic.gmm import Gmms
 from wfst_asr.acoustic.habits import Habits
@@ -20,6 +25,7 @@ from wfst_asr.data.lexicon import Lexicon
 from wfst_asr.data.stored_lexicon import StoredLexicon
 from wfst_asr.errors import OptionError, StrPath
 from wfst_asr.features.pipeline import FeaturePipeline
+from wfst_asr.features.pretrained import PosteriorPipeline
 
 BUNDLED_MODEL = storage.BUNDLED / "english.model"
 
@@ -66,7 +72,10 @@ class Model:
         """The lexicon given, or the one in the file given, or else the model's own."""
         if lexicon is None:
             return self.lexicon
-        return lexicon if isinstance(lexicon, Lexicon) else Lexicon.read(lexicon)
+        given = lexicon if isinstance(lexicon, Lexicon) else Lexicon.read(lexicon)
+        if self.phones.delimiter is None:
+            return given
+        return SpellingLexicon(self.phones, self.name, given)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -97,19 +106,58 @@ class Model:
             writer.add_strings("lexicon", self.lexicon.lines)
 
     @classmethod
+    def from_tokens(
+        cls,
+        tokens: Sequence[str] | StrPath,
+        frame_shift: float = 0.02,
+        *,
+        blank: str | None = None,
+        delimiter: str | None = None,
+    ) -> Self:
+        """A CTC model whose features are posteriors, with a column for each of these tokens.
+
+        The blank and the word delimiter are found by their usual names, unless they are given.
+        """
+        if isinstance(tokens, str | PathLike):
+            found, name = Tokens.read(tokens, blank, delimiter), str(tokens)
+        else:
+            found, name = Tokens.of(tokens, blank, delimiter), "the CTC model"
+        return cls._ctc(found, PosteriorPipeline.of(len(found.names), frame_shift), name)
+
+    @classmethod
+    def _ctc(cls, tokens: Tokens, pipeline: PosteriorPipeline, name: str) -> Self:
+        phones = ctc.ctc_phones(tokens)
+        lexicon = SpellingLexicon(phones, name)
+        return cls(
+            pipeline,
+            phones,
+            ctc.ctc_tree(phones),
+            ctc.ctc_transitions(tokens),
+            ctc.Posteriors(len(tokens.names)),
+            lambda: lexicon,
+            ctc.ACOUSTIC_SCALE,
+            name,
+            calibration=ctc.CALIBRATION,
+        )
+
+    @classmethod
     def load(cls, path: StrPath | None = None) -> Self:
-        """Open a stored model or, with no path, the bundled English one."""
+        """Open a stored model, a Hugging Face name or folder, or else the bundled English model."""
+        if path is not None and is_pretrained(path):
+            return cls._ctc(*describe_pretrained(str(path)), str(path))
         reader = storage.Reader(BUNDLED_MODEL if path is None else path, "model")
         name = "the bundled model" if path is None else str(path)
         with storage.checking(reader.path):
             phones = PhoneSet(**reader.meta["phones"])
-            lexicon = StoredLexicon(reader, phones.names, f"the lexicon of {name}")
+            lexicon: Lexicon = StoredLexicon(reader, phones.names, f"the lexicon of {name}")
+            if is_ctc := phones.delimiter is not None:
+                lexicon, size = SpellingLexicon(phones, name), phones.unknown
             self = cls(
-                FeaturePipeline.read(reader),
+                PosteriorPipeline.stored(reader, size) if is_ctc else FeaturePipeline.read(reader),
                 phones,
                 Tree.read(reader),
                 Transitions.read(reader),
-                read_emissions(reader),
+                ctc.Posteriors(size) if is_ctc else read_emissions(reader),
                 lambda: lexicon,
                 float(reader.meta["acoustic_scale"]),
                 name,
@@ -136,6 +184,12 @@ class Model:
                 emissions.num_pdfs == self.tree.num_pdfs,
                 f"it has {emissions.num_pdfs} pdfs and its tree {self.tree.num_pdfs}",
             )
+        storage.require(
+            self.transitions.blank
+            == (None if self.phones.delimiter is None else self.phones.silence)
+            and self.phones.delimiter in (None, *range(self.phones.unknown)),
+            "its blank and its delimiter do not fit its tokens",
+        )
         size = self.pipeline.dimension
         storage.require(
             self.warps is None or (self.warps.shape[1:] == (size, size) and len(self.warps)),

@@ -56,6 +56,8 @@ class PhoneSet:
     """The phone that pronounces the unknown word."""
     are_letters: bool = False
     """Whether words are pronounced as they are spelled, so that none needs a lexicon entry."""
+    delimiter: int | None = None
+    """In a CTC model, the phone of the token between words."""
 
     @classmethod
     def around(cls, phones: Sequence[str], are_letters: bool = False) -> Self:
@@ -74,6 +76,12 @@ class PhoneSet:
     @property
     def optional_silence(self) -> int:
         return mark(self.silence, Position.OUTSIDE)
+
+    @property
+    def gaps(self) -> list[int]:
+        """The phones outside words: the silence and, in a CTC model, a gap of blanks alone."""
+        bases = (self.silence, self.delimiter)
+        return [mark(base, Position.OUTSIDE) for base in bases if base is not None]
 
     def marked_names(self) -> list[str]:
         return ["<eps>", *(name + suffix for name in self.names for suffix in POSITION_SUFFIXES)]

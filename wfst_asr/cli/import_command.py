@@ -1,12 +1,17 @@
+import logging
 from argparse import ArgumentParser, Namespace
 
 from wfst_asr import storage
+from wfst_asr.acoustic.ctc_hub import is_pretrained
+from wfst_asr.acoustic.model import Model
 from wfst_asr.cli import common
 from wfst_asr.interop.htk_lattices import read_htk_lattices
 from wfst_asr.interop.kaldi_graph import import_kaldi_graph
 from wfst_asr.interop.kaldi_lattices import read_kaldi_lattices
 from wfst_asr.interop.kaldi_model import FILES, import_kaldi_model
 from wfst_asr.lattice.archive import save_lattices
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> list[ArgumentParser]:
@@ -31,13 +36,38 @@ def add_arguments(parser: ArgumentParser) -> list[ArgumentParser]:
     slf.add_argument("files", nargs="+", metavar="SLF", help="files, or folders of .slf or .lat")
     slf.add_argument("--out", required=True, metavar="LATTICES", help="the file to write")
 
+    ctc = kinds.add_parser("ctc", help="a CTC network's tokens, as a model that takes posteriors")
+    ctc.add_argument("tokens", metavar="TOKENS", help="vocab.json, or one token a line")
+    ctc.add_argument("--out", required=True, metavar="MODEL", help="the file to write")
+    ctc.add_argument(
+        "--frame-shift", type=float, default=0.02, metavar="S", help="in seconds (default: 0.02)"
+    )
+    ctc.add_argument("--blank", metavar="TOKEN", help="default: <blank>, <pad> or the like")
+    ctc.add_argument("--delimiter", metavar="TOKEN", help="between words (default: | or a space)")
+
     for kind in (graph, lattices):
         kind.add_argument("--model", required=True, help="made by `wfst-asr import kaldi`")
     for kind in (model, lattices):
         kind.add_argument(
             "--acoustic-scale", type=float, metavar="S", help="the scale to store as the default"
         )
-    return [model, graph, lattices, slf]
+    return [model, graph, lattices, slf, ctc]
+
+
+def _import_ctc(options: Namespace) -> None:
+    if is_pretrained(options.tokens):
+        model = Model.load(options.tokens)
+    else:
+        names = {"blank": options.blank, "delimiter": options.delimiter}
+        model = Model.from_tokens(options.tokens, options.frame_shift, **names)
+    model.save(options.out)
+    log.info(
+        "%s, with the blank in column %d and the delimiter in column %d; %g s a frame",
+        model.emissions.summary,
+        model.phones.silence,
+        model.phones.delimiter,
+        model.pipeline.frame_shift,
+    )
 
 
 def run(options: Namespace) -> int:
@@ -46,6 +76,9 @@ def run(options: Namespace) -> int:
         files = {name: getattr(options, name) for name in FILES}
         model = import_kaldi_model(options.folder, acoustic_scale=options.acoustic_scale, **files)
         model.save(options.out)
+        return 0
+    if options.kind == "ctc":
+        _import_ctc(options)
         return 0
     if options.kind == "graph":
         storage.check_destination(options.out, "graph")

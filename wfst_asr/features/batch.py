@@ -1,9 +1,12 @@
 """Features for many utterances, normalised by speaker."""
 
+import tempfile
+import threading
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import IO, TypeVar
 
 import numpy as np
 
@@ -12,12 +15,14 @@ from wfst_asr.data.utterance import Utterance
 from wfst_asr.errors import FileError, WfstAsrError
 from wfst_asr.features.mfcc import Cepstra
 from wfst_asr.features.pipeline import FeaturePipeline
+from wfst_asr.features.pretrained import PosteriorPipeline
 from wfst_asr.parallel import thread_map
 from wfst_asr.progress import progress
 
 Value = TypeVar("Value")
 
 # Cepstra are kept from the first pass up to this size (about 14 hours), and computed twice beyond.
+# A pretrained network's take too long for that, and wait in a temporary file.
 _KEPT_BYTES = 1 << 28
 
 
@@ -45,6 +50,9 @@ class FeatureBatch:
         self._jobs = jobs
         self.statistics: dict[str, np.ndarray] = {}
         self._kept: list[Cepstra] = []
+        self._file: IO[bytes] | None = None
+        self._spilled: dict[int, int] = {}
+        self._reading = threading.Lock()
         size = 0
         measured = zip(utterances, thread_map(self._measure, utterances, jobs), strict=True)
         for utterance, outcome in progress(measured, "reading audio", len(utterances)):
@@ -59,26 +67,30 @@ class FeatureBatch:
             size += cepstra.values.nbytes
             if size <= _KEPT_BYTES:
                 self._kept.append(cepstra)
+            elif isinstance(pipeline, PosteriorPipeline) and not isinstance(
+                utterance, StoredFeatures
+            ):
+                self._spill(cepstra.values)
+
+    def _spill(self, values: np.ndarray) -> None:
+        if self._file is None:
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+        self._spilled[len(self) - 1] = self._file.tell()
+        self._file.write(values.tobytes())
+        self._file.flush()
 
     def _cepstra(self, utterance: Utterance) -> Cepstra:
         pipeline = self.pipeline
         if not isinstance(utterance, StoredFeatures):
             return pipeline.cepstra(utterance.read(pipeline.sample_rate))
-        matrix, widths = utterance.matrix(), (pipeline.mfcc.width, pipeline.dimension)
-        if not len(matrix):
-            matrix = np.zeros((0, widths[0]))
-        if matrix.shape[1] not in widths:
-            raise FileError(
-                utterance.path,
-                f"{utterance.id} has {matrix.shape[1]} values a frame; the model takes "
-                f"{widths[0]} raw cepstra or {widths[1]} finished features",
-            )
-        if not (np.abs(matrix) < 1e10).all():
-            raise FileError(utterance.path, f"{utterance.id} holds NaN or absurd values")
-        return Cepstra(np.array(matrix, np.float32, order="C"), np.ones(len(matrix), bool))
+        try:
+            return pipeline.stored_cepstra(utterance.matrix())
+        except ValueError as error:
+            raise FileError(utterance.path, f"{utterance.id} {error}") from None
 
     def _is_finished(self, cepstra: Cepstra) -> bool:
-        return cepstra.values.shape[1] != self.pipeline.mfcc.width
+        return cepstra.values.shape[1] != self.pipeline.raw_width
 
     def _measure(self, utterance: Utterance) -> tuple[Cepstra, np.ndarray] | Problem:
         try:
@@ -108,6 +120,12 @@ class FeatureBatch:
         return len(self.utterances)
 
     def cepstra(self, index: int) -> Cepstra:
+        if self._file and index in self._spilled:
+            shape = self.lengths[index], self.pipeline.raw_width
+            with self._reading:
+                self._file.seek(self._spilled[index])
+                data = self._file.read(4 * shape[0] * shape[1])
+            return self.pipeline.stored_cepstra(np.frombuffer(data, np.float32).reshape(shape))
         return (
             self._kept[index] if index < len(self._kept) else self._cepstra(self.utterances[index])
         )

@@ -61,6 +61,11 @@ class FeaturePipeline:
         return self.network.dimension if self.network else len(self.projection)
 
     @property
+    def raw_width(self) -> int:
+        """The number of values in a frame of ``cepstra``."""
+        return self.mfcc.width
+
+    @property
     def sample_rate(self) -> int:
         return self.mfcc.sample_rate
 
@@ -70,10 +75,24 @@ class FeaturePipeline:
 
     @property
     def context_width(self) -> int:
-        return (self.projection.shape[1] - 1) // self.mfcc.width
+        return (self.projection.shape[1] - 1) // self.raw_width
 
     def cepstra(self, samples: np.ndarray) -> Cepstra:
         return compute_mfcc(samples, self.mfcc)
+
+    def stored_cepstra(self, matrix: np.ndarray) -> Cepstra:
+        """From another program's matrix. Raises ValueError, worded to follow its name."""
+        widths = self.raw_width, self.dimension
+        if not len(matrix):
+            matrix = np.zeros((0, widths[0]))
+        if matrix.shape[1] not in widths:
+            raise ValueError(
+                f"has {matrix.shape[1]} values a frame; the model takes "
+                f"{widths[0]} raw cepstra or {widths[1]} finished features"
+            )
+        if not (np.abs(matrix) < np.float32(1e10)).all():
+            raise ValueError("holds NaN or absurd values")
+        return Cepstra(np.array(matrix, np.float32, order="C"), np.ones(len(matrix), bool))
 
     def statistics(self, cepstra: Cepstra) -> np.ndarray:
         """Rows of counts, sums and sums of squares. A speaker's are those of their utterances."""

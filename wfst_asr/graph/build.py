@@ -12,6 +12,7 @@ from wfst_asr.errors import LimitError, MismatchError, OptionError, StrPath
 from wfst_asr.fst.algebra import ENGINES, Engine, remove_auxiliary
 from wfst_asr.fst.flat import Fst
 from wfst_asr.graph.context import compose_c
+from wfst_asr.graph.ctc import with_few_unknowns
 from wfst_asr.graph.graph import Graph
 from wfst_asr.graph.hmm import make_h
 from wfst_asr.graph.lexicon import NUM_MARKERS, Pronunciations, make_l
@@ -79,6 +80,8 @@ def assemble(
 
 def _compile(model: Model, words: Words, engine: Engine) -> Graph:
     grammar, entries, rules = words
+    if model.phones.delimiter is not None and not rules:
+        grammar = with_few_unknowns(grammar, model.phones)
     G, ports = grammar.fst, None
     if (
         not rules
@@ -114,6 +117,8 @@ def build_graph(
     if engine not in ENGINES:
         raise OptionError(f'the engine "{engine}" is not one of {", ".join(ENGINES)}')
     started, model = time.perf_counter(), as_model(model)
+    if silence_probability is not None and model.phones.delimiter is not None:
+        raise OptionError("a CTC model has a gap after every word, and so no silence probability")
     chosen = gather_words(model, lm, grammar, lexicon, words, silence_probability)
     name = chosen.grammar.name
     try:

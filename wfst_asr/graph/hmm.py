@@ -7,10 +7,13 @@ from wfst_asr.arrays import ranges
 from wfst_asr.errors import MismatchError
 from wfst_asr.fst.flat import Arcs, Fst
 from wfst_asr.graph.context import HmmLabels
+from wfst_asr.graph.ctc import make_ctc_h
 
 
 def make_h(transitions: Transitions, labels: HmmLabels) -> Fst:
     """Each HMM is a path from state 0 back to it. Auxiliary symbols follow the transitions."""
+    if transitions.blank is not None:
+        return make_ctc_h(transitions, transitions.blank, labels)
     num_hmms, width = labels.pdfs.shape
     hmms, states = np.nonzero(labels.pdfs >= 0)
     first, counts = transitions.leaving(labels.phones[hmms], states, labels.pdfs[hmms, states])

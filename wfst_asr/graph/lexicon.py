@@ -112,8 +112,8 @@ class Pronunciations:
         if (costs == costs[:1]).all() and (phones == self.phones).all():
             row = costs[0] if len(costs) else np.zeros(3)
             return Speller.from_marks(self.phone_set.num_marked, row.tolist(), opening)
-        silence = 0, [self.phone_set.optional_silence], (0, 0, opening)
-        return Speller.from_pronunciations([silence, *replace(self, phones=phones).spelled()])
+        silences = [(0, [gap], (0, 0, opening)) for gap in self.phone_set.gaps]
+        return Speller.from_pronunciations([*silences, *replace(self, phones=phones).spelled()])
 
 
 def make_l(entries: Pronunciations, markers: bool = False) -> Fst:
@@ -148,17 +148,23 @@ def make_l(entries: Pronunciations, markers: bool = False) -> Fst:
     later = np.flatnonzero(~is_last) + 1
     batches = steps(inner[later - 1], later, 0, 0)
     finals = np.full(len(_HUBS) + len(later), np.inf)
+    # CTC's words need a delimiter between them. A gap without one can only open or close.
+    bare_gaps = entries.phone_set.gaps[1:]
+    for gap in bare_gaps:
+        sources, targets = [_START, _BEFORE_SILENCE], [_AFTER_SILENCE, _AFTER_WORD]
+        batches.append(Arcs(sources, gap, 0, [paused[0], 0], targets))
     for hub, onward, cost in (
-        (_START, _AFTER_WORD, joined[0]),
+        (_START, _AFTER_SILENCE if bare_gaps else _AFTER_WORD, joined[0]),
         (_AFTER_WORD, _AFTER_WORD, 0),
         (_AFTER_SILENCE, _AFTER_SILENCE, 0),
     ):
         costs = cost + entries.costs[:, int(hub == _AFTER_SILENCE)]
-        batches += steps(hub, offsets[:-1], entries.words, costs)
+        if not (bare_gaps and hub == _AFTER_WORD):
+            batches += steps(hub, offsets[:-1], entries.words, costs)
         batches.append(Arcs(hub, backoff, entries.num_words, cost, onward))
-        if markers:
-            marker = backoff + entries.num_auxiliary + (hub == _AFTER_SILENCE)
-            batches.append(Arcs(hub, marker, entries.num_words + 1, cost, onward))
+        for target in {onward, _AFTER_WORD if hub == _START else hub} if markers else ():
+            marker = backoff + entries.num_auxiliary + (target == _AFTER_SILENCE)
+            batches.append(Arcs(hub, marker, entries.num_words + 1, cost, target))
         finals[hub] = cost
     batches.append(Arcs([_START, _BEFORE_SILENCE], silence, 0, [paused[0], 0], _AFTER_SILENCE))
     fst = Fst.from_arcs(batches, finals)

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from mmap import mmap
 from os import PathLike
 from pathlib import Path
@@ -20,6 +20,7 @@ from wfst_asr.data.utterance import Utterance
 from wfst_asr.errors import FileError, StrPath
 from wfst_asr.features.batch import StoredFeatures
 from wfst_asr.interop.kaldi_stream import KaldiStream, read_bytes
+from wfst_asr.interop.numpy_features import holds_matrices, numpy_entries
 
 # file, file:offset, and either with [first row:last row]
 _PLACE = re.compile(r"(.+?)(?::(\d{1,18}))?(?:\[(\d{1,9}):(\d{1,9})\])?")
@@ -74,16 +75,24 @@ def _script_entries(path: Path) -> Iterator[_Matrix | Problem]:
 
 
 def _feature_file(path: Path) -> Path | None:
+    if (path / "feats.scp").exists() and not (path / "wav.scp").exists():
+        return path / "feats.scp"
+    if holds_matrices(path):
+        return path
     if path.is_dir():
-        listed = (path / "feats.scp").exists() and not (path / "wav.scp").exists()
-        return path / "feats.scp" if listed else None
+        return None
     is_script = path.suffix.lower() == ".scp" and path.name != "wav.scp"
     return path if is_script or ".ark" in map(str.lower, path.suffixes[-2:]) else None
 
 
-def _beside(path: Path, name: str) -> dict[str, Row]:
-    table = path.with_name(name)
-    return read_table(table) if table.exists() else {}
+def _table(folder: Path, name: str) -> dict[str, Row]:
+    return read_table(folder / name) if (folder / name).exists() else {}
+
+
+def _entries(path: Path) -> Iterator[StoredFeatures | Problem]:
+    if path.is_dir() or path.suffix.lower() == ".npy":
+        return numpy_entries(path)
+    return _script_entries(path) if path.suffix.lower() == ".scp" else _archive_entries(path)
 
 
 def read_inputs(
@@ -92,7 +101,7 @@ def read_inputs(
     transcripts: bool = False,
     allow_commands: bool = False,
 ) -> Corpus:
-    """``read_corpus``, which also takes features: a feats.scp or an archive (.ark).
+    """``read_corpus``, which also takes features: a feats.scp, an archive (.ark), or .npy files.
 
     Their speakers and transcripts come from the utt2spk and text files beside them.
     """
@@ -103,12 +112,13 @@ def read_inputs(
     if not any(files):
         return read_corpus(paths, transcripts=transcripts, allow_commands=allow_commands)
     utterances: dict[str, Utterance] = {}
-    problems = []
+    problems, beside = [], cache(_table)
     for given, path in zip(paths, files, strict=True):
         if path is None:
             raise FileError(given, "audio and stored features cannot be mixed in one run")
-        speakers, texts = _beside(path, "utt2spk"), _beside(path, "text") if transcripts else {}
-        for entry in (_script_entries if path.suffix.lower() == ".scp" else _archive_entries)(path):
+        folder = path if path.is_dir() else path.parent
+        speakers, texts = beside(folder, "utt2spk"), beside(folder, "text") if transcripts else {}
+        for entry in _entries(path):
             speaker, text = speakers.get(as_id(entry.id)), texts.get(as_id(entry.id))
             if isinstance(entry, Problem):
                 problems.append(entry)

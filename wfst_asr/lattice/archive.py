@@ -1,6 +1,6 @@
 """Files of lattices, by utterance ID."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,6 +16,10 @@ from wfst_asr.lattice.symbols import Symbols
 _SETTINGS = ("frame_shift", "acoustic_scale", "lm", "complete", "word_penalty")
 
 
+def _equal(words: Sequence[str], others: Sequence[str]) -> bool:
+    return words is others or words == others
+
+
 @contextmanager
 def lattice_writer(path: StrPath) -> Iterator[Callable[[str, Lattice], None]]:
     """Gives ``add(id, lattice)``. The file appears, whole, when the block ends."""
@@ -29,7 +33,8 @@ def lattice_writer(path: StrPath) -> Iterator[Callable[[str, Lattice], None]]:
                 shared.append(symbols)
                 symbols.write(writer)
             if symbols is not shared[0] and (
-                symbols.fingerprint != shared[0].fingerprint or symbols.words != shared[0].words
+                symbols.fingerprint != shared[0].fingerprint
+                or not _equal(symbols.shared_words, shared[0].shared_words)
             ):
                 raise MismatchError(f"{path}: {name} is from another graph than the rest")
             if name in entries:
@@ -38,6 +43,8 @@ def lattice_writer(path: StrPath) -> Iterator[Callable[[str, Lattice], None]]:
                 writer.add(f"{len(entries)}/{part}", getattr(lattice, part))
             entries[name] = {setting: getattr(lattice, setting) for setting in _SETTINGS}
             entries[name]["calibration"] = lattice.calibration.stored()
+            if symbols.own_words:
+                entries[name]["own_words"] = list(symbols.own_words)
 
         writer.meta["lattices"] = entries
         yield add
@@ -73,11 +80,12 @@ class LatticeArchive(Mapping[str, Lattice]):
         with storage.checking(reader.path):
             settings = dict(self._entries[name])
             settings["calibration"] = Calibration.from_stored(settings.get("calibration"))
+            own_words = list(map(str, settings.pop("own_words", ())))
             lattice = Lattice(
                 reader.array(f"{number}/arcs", WORD_ARC),
                 reader.array(f"{number}/frames", "<i4"),
                 reader.array(f"{number}/runs", RUN),
-                self._symbols,
+                self._symbols.with_own_words(own_words),
                 **settings,
             )
             check_scale(lattice.acoustic_scale)

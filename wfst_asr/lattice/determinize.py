@@ -1,7 +1,7 @@
 """From the search's raw lattice, which has a link for each frame, to a word lattice."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -49,8 +49,15 @@ def determinize_raw_lattice(
     start_cost: float,
     acoustic_scale: float,
     beam: float = WIDEST_BEAM,
+    *,
+    times: np.ndarray | None = None,
+    relabel: Callable[[np.ndarray, np.ndarray], None] | None = None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The arcs, frames and runs of the word lattice. L charged ``start_cost`` before any word."""
+    """The arcs, frames and runs of the word lattice. L charged ``start_cost`` before any word.
+
+    Where frames were merged, ``times`` has the true start of each, and then the end. ``relabel``
+    may change the words of the arcs, given their trail, before equal sentences are merged.
+    """
     links, complete, num_frames = raw
     limit = min(_MIN_STEPS + _STEPS_PER_FRAME * num_frames, 1 << 28)
     for used in narrowing_beams(beam):
@@ -61,6 +68,8 @@ def determinize_raw_lattice(
             arcs, frames, trail = aligned
             if not len(arcs):
                 raise MismatchError("the graph's words do not fit the phones of its best path")
+            if relabel:
+                relabel(arcs, trail)
             # Unpruned, equal subsets meet again sooner: the result is both smaller and richer.
             result = disambiguate(
                 arcs, len(frames), acoustic_scale, WIDEST_BEAM, limit // 8
@@ -72,6 +81,8 @@ def determinize_raw_lattice(
     if used < beam:
         log.warning("a lattice was too large at a lattice beam of %g, and has %.2g", beam, used)
     arcs, frames = result[0], frames[result[1]]
+    if times is not None:
+        frames, trail[:, 2] = times[frames], times[trail[:, 2]]
     first = arcs[: np.searchsorted(arcs["source"], 1)]
     first["lexical_cost"] += start_cost
     first["lm_cost"] -= start_cost

@@ -18,6 +18,8 @@ def silence_like(lattice: Lattice, silence: int, frames: int) -> Lattice:
     state = 0
     while state != EXIT and len(path) < len(table):
         ways = np.flatnonzero((table["phone"] == silence) & (table["state"] == state))
+        if (blank := lattice.symbols.transitions.blank) is not None:
+            ways = ways[table["pdf"][ways] == blank]
         path.append(ways[table["next_state"][ways].view("u4").argmax()])
         state = table["next_state"][path[-1]]
     runs = np.array([(transition, 1) for transition in path[::-1][:frames][::-1]], RUN)
@@ -36,6 +38,7 @@ class Joiner:
         self._files = {name: tempfile.TemporaryFile() for name in _PARTS}  # noqa: SIM115
         self._files["frames"].write(bytes(4))
         self._states = self._runs = self._frames = 0
+        self._own_words: dict[str, int] = {}
 
     def add(self, lattice: Lattice, start: int) -> None:
         """Silence fills any gap before the frame ``start``."""
@@ -45,6 +48,7 @@ class Joiner:
         arcs["source"] += self._states
         arcs["target"] += self._states
         arcs["first_run"] += self._runs
+        arcs["word"] = lattice.symbols.pooled(arcs["word"], self._own_words)
         frames = (lattice.frames[1:] + self._frames).astype("<i4")
         for file, array in zip(self._files.values(), (arcs, frames, lattice.runs), strict=True):
             file.write(array.tobytes())
@@ -59,4 +63,7 @@ class Joiner:
         self.add(silence_like(self._like, self._silence, max(end - self._frames, 1)), self._frames)
         maps = (np.memmap(self._files[name], dtype, "r") for name, dtype in _PARTS.items())
         arcs, frames, runs = map(np.asarray, maps)
-        return replace(self._like, arcs=arcs, frames=frames, runs=runs, complete=True)
+        symbols = self._like.symbols.with_own_words(list(self._own_words))
+        return replace(
+            self._like, arcs=arcs, frames=frames, runs=runs, symbols=symbols, complete=True
+        )

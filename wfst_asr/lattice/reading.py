@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from wfst_asr.acoustic.phones import base_of
+from wfst_asr.acoustic.phones import Position, base_of, position_of
 from wfst_asr.arrays import ranges
 from wfst_asr.lattice.base import BaseLattice
 from wfst_asr.lattice.hypothesis import Hypothesis, Span
@@ -44,7 +44,21 @@ class PathReader(dict[int, _Row]):
 
 
 def read_path(lattice: BaseLattice, path: np.ndarray, phones: bool = False) -> Hypothesis:
-    return PathReader(lattice).read(path.tolist(), float(lattice.costs()[path].sum()), phones)
+    """One path, read in bulk."""
+    arcs, names = lattice.arcs[path], lattice.symbols.words
+    spoken = arcs[arcs["word"] != 0]
+    frames = lattice.frames[[spoken["source"], spoken["target"]]]
+    starts, ends = (frames * lattice.frame_shift).round(6).tolist()
+    return Hypothesis(
+        tuple(map(Span, [names[word] for word in spoken["word"].tolist()], starts, ends)),
+        sum(arcs["acoustic_cost"].tolist()),
+        sum(arcs["lm_cost"].tolist()),
+        sum(arcs["lexical_cost"].tolist()),
+        lattice.complete,
+        tuple(_phones(lattice, path.tolist())) if phones else (),
+        float(lattice.costs()[path].sum()),
+        lattice.duration,
+    )
 
 
 def _phones(lattice: BaseLattice, path: list[int]) -> Iterable[Span]:
@@ -52,7 +66,14 @@ def _phones(lattice: BaseLattice, path: list[int]) -> Iterable[Span]:
     arcs, symbols = lattice.arcs[path], lattice.symbols
     runs = lattice.runs[ranges(arcs["first_run"], arcs["num_runs"])]
     is_last = symbols.ended_phones[runs["transition"]] != 0
+    rows, blank = symbols.transitions.table[runs["transition"]], symbols.transitions.blank
+    if blank is not None:  # each letter, spelled out or not, lasts until the next one begins
+        in_gap = position_of(rows["phone"]) == Position.OUTSIDE
+        is_first = np.where(in_gap, np.append(True, is_last)[:-1], rows["pdf"] != blank)
+        is_last = np.roll(is_first, -1)
+        bases = np.where(in_gap, blank, rows["pdf"])[is_first]
     is_last[-1:] = True
+    if blank is None:
+        bases = base_of(rows["phone"][is_last])
     ends = list(map(lattice.seconds, np.cumsum(runs["frames"])[is_last].tolist()))
-    bases = base_of(symbols.transitions.table["phone"][runs["transition"][is_last]])
     return map(Span, [symbols.phones[base] for base in bases.tolist()], [0.0, *ends], ends)

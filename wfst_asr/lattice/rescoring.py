@@ -12,8 +12,9 @@ from wfst_asr._kernels.rescore import END_OF_SENTENCE, CallbackScorer, Scorer, T
 from wfst_asr.errors import OptionError, StrPath
 from wfst_asr.lattice.base import AnyLattice, check_beam
 from wfst_asr.lattice.pruning import connect
+from wfst_asr.lattice.symbols import Symbols
 from wfst_asr.lm.base import TrieModel
-from wfst_asr.lm.interface import LanguageModel
+from wfst_asr.lm.interface import Component, LanguageModel
 from wfst_asr.lm.loading import load_lm
 from wfst_asr.lm.ngram import MISSING_WORD_COST
 
@@ -45,6 +46,21 @@ def _calling(lm: LanguageModel, words: Sequence[str]) -> Scorer:
     return CallbackScorer(step)
 
 
+def _components(model: TrieModel, symbols: Symbols) -> list[Component]:
+    """The model remembers its look-up of the graph's words, so a lattice's own are added to it."""
+    components = model.components(symbols.shared_words)
+    if not symbols.own_words:
+        return components
+    indices = np.array([model.index(word) for word in symbols.own_words])
+    return [
+        shared._replace(
+            tokens=np.append(shared.tokens, whole.tokens[indices]),
+            extra_costs=np.append(shared.extra_costs, whole.extra_costs[indices]),
+        )
+        for shared, whole in zip(components, model.own_components, strict=True)
+    ]
+
+
 def rescore(
     lattice: AnyLattice, lm: LanguageModel | StrPath, beam: float | None, max_histories: int | None
 ) -> AnyLattice:
@@ -59,11 +75,11 @@ def rescore(
     if max_histories < 1:
         raise OptionError(f"at least 1 history must be kept, not {max_histories}")
 
-    words, costs = lattice.symbols.words, lattice.costs()
+    symbols, costs = lattice.symbols, lattice.costs()
     scorer = (
-        TrieScorer(model.components(words))
+        TrieScorer(_components(model, symbols))
         if isinstance(model, TrieModel)
-        else _calling(model, words)
+        else _calling(model, symbols.words)
     )
     # In order of time, so that the paths which the beam compares have heard the same speech.
     order = np.argsort(lattice.frames, stable=True).astype(np.int32)

@@ -1,0 +1,3 @@
+import numpy as np
+
+def merge_runs(scores: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]: ...
