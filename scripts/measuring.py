@@ -71,9 +71,9 @@ def measure(
     return Cost(seconds, user + system, kilobytes / 1000)
 
 
-def prepare(work: Path, *corpora: str) -> None:
+def prepare(work: Path, *corpora: str, kaldi: bool = True) -> None:
     """Check the tools, and write LibriSpeech folders as WAV files in Kaldi data directories."""
-    for program in ("gmm-latgen-faster", "time"):
+    for program in ("time", "gmm-latgen-faster")[: 1 + kaldi]:
         if not shutil.which(program):
             sys.exit(f"{program} is not on PATH; docs/performance.md lists what benchmarks need")
     work.mkdir(parents=True, exist_ok=True)

@@ -167,6 +167,26 @@ def tone_speech(rng, words):
     return samples + rng.normal(0, 0.01, len(samples)), times
 
 
+def tone_talk(rng, sentences, pause=0):
+    """Like ``tone_speech``, with ``pause`` seconds of its background noise after each sentence."""
+    pieces, times = [], []
+    for sentence in sentences:
+        samples, spans = tone_speech(rng, sentence.split())
+        times += (np.array(spans) + sum(map(len, pieces)) / TONE_RATE).tolist()
+        pieces += samples, rng.normal(0, 0.01, int(pause * TONE_RATE))
+    return np.concatenate(pieces), times
+
+
+def not_speech(kind, seconds, rate=TONE_RATE):
+    rng, times = np.random.default_rng(0), np.arange(seconds * rate) / rate
+    samples = rng.normal(0, {"zeros": 0, "hiss": 0.05}.get(kind, 0.001), len(times))
+    if kind == "hum":
+        samples += sum(0.2 / n * np.sin(2 * np.pi * 50 * n * times) for n in range(1, 12))
+    if kind == "clicks":
+        samples[rate // 2 :: rate // 3] = 0.9
+    return samples
+
+
 def tone_corpus(rng, folder, size):
     """Write two speakers' audio and transcripts. Returns the transcripts by ID."""
     texts = {}

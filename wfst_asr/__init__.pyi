@@ -1,5 +1,6 @@
 from .acoustic.calibration import Calibration as Calibration
 from .acoustic.model import Model as Model
+from .acoustic.weighting import weight_streams as weight_streams
 from .data.corpus import Problem as Problem
 from .data.corpus import read_corpus as read_corpus
 from .data.lexicon import Lexicon as Lexicon

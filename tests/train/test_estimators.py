@@ -12,13 +12,14 @@ from scipy.linalg import eigh
 
 from wfst_asr import Lexicon
 from wfst_asr.acoustic.gmm import Gmms, Occupancy
+from wfst_asr.acoustic.mllr import regression_classes
 from wfst_asr.acoustic.phones import PhoneSet
 from wfst_asr.data.lexicon import Pronunciation
 from wfst_asr.features.mfcc import MfccOptions
 from wfst_asr.features.pipeline import FeaturePipeline
 from wfst_asr.graph.pronouncer import Pronouncer
 from wfst_asr.graph.transcripts import Transcripts
-from wfst_asr.train.adaptation import maximum_a_posteriori, mllr, regression_classes
+from wfst_asr.train.adaptation import maximum_a_posteriori, mllr
 from wfst_asr.train.alignment import search_transcript
 from wfst_asr.train.baum_welch import add_all_paths
 from wfst_asr.train.habits import estimate_habits
@@ -76,7 +77,7 @@ def test_mllr_recovers_a_different_transform_for_each_group_of_gaussians():
         moved[rows] += gmms.means[rows] @ rng.normal(0, 0.05, (3, 3)) + rng.normal(size=3)
     frames, pdfs = draw_frames(rng, replace(gmms, means=moved), 7000)
     sums, before = sums_of(gmms, frames, pdfs)
-    assert sorted(c.tolist() for c in regression_classes(gmms, sums[:, -1])) == [
+    assert sorted(c.tolist() for c in regression_classes(gmms, sums[:, -1], 2000)) == [
         list(range(40)),
         list(range(40, 80)),
     ]

@@ -57,11 +57,6 @@ class Softmax:
     def scorer(self) -> LinearScorer:
         return LinearScorer(self.weights, self.biases - self.log_priors)
 
-    def posteriors(self, features: np.ndarray) -> np.ndarray:
-        odds = features @ self.weights.T + self.biases
-        odds = np.exp(odds - odds.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
-
     def write(self, writer: storage.Writer, name: str) -> None:
         for part in ("weights", "biases", "log_priors"):
             writer.add(f"{name}/{part}", getattr(self, part).astype("<f4"))

@@ -28,7 +28,7 @@ def changing(levels: np.ndarray, step: float = _STEP) -> np.ndarray:
     side = round(_CLICK_SECONDS / step / 2)
     if not len(levels):
         return np.zeros(0, bool)
-    windows = sliding_window_view(np.pad(levels, side, "reflect"), 2 * side + 1)
+    windows = sliding_window_view(np.pad(levels, side, "minimum"), 2 * side + 1)
     steady = np.sort(windows)[:, side]
     return steady > np.partition(steady, len(steady) // 20)[len(steady) // 20] + _RISE
 

@@ -73,7 +73,7 @@ class G2p:
     def _from_examples(cls, lexicon: Lexicon, examples: list[Graphone]) -> Self:
         graphones, tokens = align(examples) if examples else ([], np.array([BEGIN, END], np.int32))
         text = Text([*MARKERS, *map(str, range(len(graphones)))], tokens)
-        nodes = estimate(text, ORDER, "graphones").nodes
+        nodes = estimate(text, ORDER, "graphones", quiet=True).nodes
         round_costs(nodes)
         return cls(lexicon.phones, graphones, nodes, lexicon.digest)
 

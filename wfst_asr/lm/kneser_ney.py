@@ -40,7 +40,7 @@ def _all_levels(text: Text, order: int) -> list[np.ndarray]:
     return levels
 
 
-def estimate(text: Text, order: int, name: str) -> NgramModel:
+def estimate(text: Text, order: int, name: str, quiet: bool = False) -> NgramModel:
     levels = _all_levels(text, order)
     fitted = [_discounts(rows[:, 3]) for rows in levels]
     model = NgramModel(text.words, bare_trie([(rows[:, 0], rows[:, 1]) for rows in levels]), name)
@@ -56,7 +56,7 @@ def estimate(text: Text, order: int, name: str) -> NgramModel:
         np.add(rows[:, 2], model.order_offsets[length - 1], out=ngrams["suffix"])
         shorter = ngrams
     model.nodes["cost"][1 + BEGIN] = NEVER_COST
-    if sparse:
+    if sparse and not quiet:
         log.info(
             "order %s: too few rare n-grams to fit discounts; using 0.5, 1, 1.5", ", ".join(sparse)
         )

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from wfst_asr.acoustic.hmm import SPEECH
 from wfst_asr.acoustic.model import Model, as_model
-from wfst_asr.acoustic.transforms import SpeakerEstimator, apply_transform
+from wfst_asr.acoustic.transforms import SpeakerEstimator
 from wfst_asr.data.audio import load_samples
 from wfst_asr.data.corpus import Corpus, Problem
 from wfst_asr.data.lexicon import Lexicon
@@ -25,8 +25,8 @@ from wfst_asr.lattice.hypothesis import Hypothesis
 from wfst_asr.lattice.lattice import Lattice
 from wfst_asr.lattice.result import Result
 from wfst_asr.lattice.symbols import Symbols
-from wfst_asr.recognition.speakers import silent_utterances, speaker_transforms
-from wfst_asr.search.adaptation import ADAPTATION_FRAMES, Heard, speaker_transform
+from wfst_asr.recognition.speakers import learn_speakers, silent_utterances
+from wfst_asr.search.adaptation import ADAPTATION_FRAMES, Heard, Speaker, adapted, learn_speaker
 from wfst_asr.search.decoder import Scorer, SearchError
 from wfst_asr.search.forced import ALIGNMENT_SCALE, force_alignment
 from wfst_asr.search.verification import ALLOWANCE, forgiving, shortfalls, worst_misfit
@@ -73,8 +73,8 @@ class _Job:
         lattice = self._search(fst, features, self._model.emissions.scorer.select(fst.pdfs))
         return (features, lattice) if lattice else None
 
-    def adapt(self, heard: Sequence[Heard]) -> np.ndarray | None:
-        return speaker_transform(self._estimator, heard) if self._estimator else None
+    def adapt(self, heard: Sequence[Heard]) -> Speaker | None:
+        return learn_speaker(self._estimator, heard) if self._estimator else None
 
     def _failure(self, name: str, frames: int) -> SearchError:
         phones, shift = len(self._transcripts.first_phones(name)), self._model.pipeline.frame_shift
@@ -83,10 +83,10 @@ class _Job:
             reason = f"{frames * shift:.2f} s is too short for its {phones:,} phones"
         return SearchError(f"{_FAILED}: {reason}")
 
-    def align(self, name: str, features: np.ndarray, transform: np.ndarray | None) -> Result:
+    def align(self, name: str, features: np.ndarray, speaker: Speaker | None) -> Result:
         """Where the plain search fits badly, a second lets pauses pass over unwritten speech."""
-        model, fst, features = self._model, self._graph(name), apply_transform(transform, features)
-        scorer = (model.emissions if transform is None else model.adapted_gmms or model.gmms).scorer
+        model, fst, features = self._model, self._graph(name), adapted(speaker, features)
+        scorer = (model.emissions if speaker is None else model.adapted_gmms or model.gmms).scorer
         shift, scale, found = model.pipeline.frame_shift, model.acoustic_scale, None
         for chosen in (scorer.select(fst.pdfs), forgiving(model, scorer, fst.pdfs)):
             if lattice := self._search(fst, features, chosen):
@@ -130,8 +130,8 @@ class Aligner:
         if transcript.strip() and is_steady(cepstra, pipeline.frame_shift):
             raise SearchError(_NO_SPEECH)
         features = pipeline.features(cepstra)
-        transform = job.adapt([job.listen("", features)]) if self.model.adapted_gmms else None
-        return job.align("", features, transform).best
+        speaker = job.adapt([job.listen("", features)]) if self.model.adapted_gmms else None
+        return job.align("", features, speaker).best
 
     def align_all(
         self, inputs: Corpus | StrPath | Sequence[StrPath], jobs: int | None = None
@@ -141,13 +141,13 @@ class Aligner:
         yield from corpus.problems
         job = self._job({each.id: each.text or "" for each in corpus.utterances})
         batch = FeatureBatch(self.model.pipeline, corpus.utterances, jobs)
-        silent, transforms = silent_utterances(batch), {}
+        silent, speakers = silent_utterances(batch), {}
         if self.model.adapted_gmms:
-            transforms = speaker_transforms(batch, silent, job.listen, job.adapt, jobs)
+            speakers = learn_speakers(batch, silent, job.listen, job.adapt, jobs)
 
         def align(utterance: Utterance, features: np.ndarray) -> Result:
             if utterance.id in silent and utterance.text:
                 raise SearchError(_NO_SPEECH)
-            return job.align(utterance.id, features, transforms.get(utterance.speaker))
+            return job.align(utterance.id, features, speakers.get(utterance.speaker))
 
         yield from batch.map(align)

@@ -23,7 +23,7 @@ from wfst_asr.graph.graph import Graph, as_graph
 from wfst_asr.interop.kaldi_features import read_inputs
 from wfst_asr.lattice.result import Result
 from wfst_asr.recognition.long_audio import LONG_SECONDS, decode_long
-from wfst_asr.recognition.speakers import silent_utterances, speaker_transforms
+from wfst_asr.recognition.speakers import learn_speakers, silent_utterances
 from wfst_asr.recognition.stream import PAUSE, Stream
 from wfst_asr.search.options import SearchOptions
 from wfst_asr.search.passes import REJECTION, Passes
@@ -143,16 +143,16 @@ class Recognizer:
         lengths = {each.id: _long_seconds(each) for each in corpus.utterances}
         short = [each for each in corpus.utterances if not lengths[each.id]]
         batch = FeatureBatch(self.model.pipeline, short, jobs)
-        passes, silent, transforms = self.passes, silent_utterances(batch), {}
+        passes, silent, speakers = self.passes, silent_utterances(batch), {}
         if passes.estimator:
-            transforms = speaker_transforms(
+            speakers = learn_speakers(
                 batch, silent, lambda _, features: passes.listen(features), passes.adapt, jobs
             )
 
         def decode(utterance: Utterance, features: np.ndarray) -> Result:
             if utterance.id in silent:
                 return passes.nothing(utterance.id, len(features))
-            return passes.decode(utterance.id, features, transforms.get(utterance.speaker))
+            return passes.decode(utterance.id, features, speakers.get(utterance.speaker))
 
         outcomes, readable = batch.map(decode), {each.id for each in batch.utterances}
         yield from islice(outcomes, len(batch.problems))

@@ -11,7 +11,7 @@ from wfst_asr.features.batch import FeatureBatch
 from wfst_asr.features.pauses import is_steady
 from wfst_asr.parallel import thread_map
 from wfst_asr.progress import progress
-from wfst_asr.search.adaptation import ADAPTATION_FRAMES, Heard
+from wfst_asr.search.adaptation import ADAPTATION_FRAMES, Heard, Speaker
 
 
 def silent_utterances(batch: FeatureBatch) -> set[str]:
@@ -19,13 +19,13 @@ def silent_utterances(batch: FeatureBatch) -> set[str]:
     return {each.id for index, each in numbered if is_steady(batch.cepstra(index), shift)}
 
 
-def speaker_transforms(
+def learn_speakers(
     batch: FeatureBatch,
     silent: Collection[str],
     listen: Callable[[str, np.ndarray], Heard],
-    adapt: Callable[[Sequence[Heard]], np.ndarray | None],
+    adapt: Callable[[Sequence[Heard]], Speaker | None],
     jobs: int | None,
-) -> dict[str, np.ndarray | None]:
+) -> dict[str, Speaker | None]:
     """``listen`` to the first minutes of each speaker, and ``adapt`` to what was heard."""
     chosen: dict[str, list[int]] = {utterance.speaker: [] for utterance in batch.utterances}
     frames = Counter[str]()
@@ -39,5 +39,5 @@ def speaker_transforms(
         lambda index: listen(batch.utterances[index].id, batch[index]), indices, jobs
     )
     groups = (list(islice(heard, len(chosen[speaker]))) for speaker in speakers)
-    transforms = progress(thread_map(adapt, groups, jobs), "adapting", len(speakers))
-    return dict(zip(speakers, transforms, strict=True))
+    learned = progress(thread_map(adapt, groups, jobs), "adapting", len(speakers))
+    return dict(zip(speakers, learned, strict=True))

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wfst_asr.acoustic.transforms import TransformStatistics, apply_transform
+from wfst_asr.acoustic.transforms import TransformStatistics
 from wfst_asr.errors import MismatchError, OptionError
 from wfst_asr.features.online import Blocks, OnlineFeatures
 from wfst_asr.features.pauses import changing, is_steady
 from wfst_asr.lattice.result import Result
+from wfst_asr.search.adaptation import Speaker, adapted
 from wfst_asr.search.decoder import BeamSearch, SearchError
 from wfst_asr.search.passes import Passes
 
@@ -46,7 +47,7 @@ class Stream:
         self._adaptation = TransformStatistics.empty(
             passes.model.emissions.dimension * bool(passes.estimator)
         )
-        self._transform: np.ndarray | None = None
+        self._speaker: Speaker | None = None
         self._position, self._count, self._is_open = 0, 0, True
         self._use(passes, np.zeros(0, np.float32))
 
@@ -99,10 +100,10 @@ class Stream:
         """The seconds that have been searched, and those of the silence at their end."""
         passes, step = self._passes, self._pipeline.frame_shift
         self._samples.append(samples)
-        features = apply_transform(self._transform, self._features.feed(samples))
+        features = adapted(self._speaker, self._features.feed(samples))
         self._has_sound = self._has_sound or bool(changing(self._features.levels, step).any())
         try:
-            self._search.advance(passes.last(self._transform).scorer(features))
+            self._search.advance(passes.last(self._speaker).scorer(features))
         except SearchError:  # the graph has no silence to wait in, and has run out
             self._words = []
             return len(self._features.levels) * step, np.inf
@@ -147,8 +148,8 @@ class Stream:
             return None
         statistics = self._statistics + pipeline.statistics(cepstra)
         features = pipeline.features(cepstra, statistics)
-        self._transform = passes.adapt([passes.listen(features)], self._adaptation)
-        result = passes.decode("", features, self._transform)
+        self._speaker = passes.adapt([passes.listen(features)], self._adaptation)
+        result = passes.decode("", features, self._speaker)
         if not (result.text or result.rejected):
             return None
         self._statistics = statistics / max(statistics[0, 0] / _MEMORY_FRAMES, 1)

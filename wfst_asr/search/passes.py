@@ -4,25 +4,26 @@ import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from wfst_asr.acoustic.emissions import Emissions
 from wfst_asr.acoustic.model import Model
-from wfst_asr.acoustic.transforms import SpeakerEstimator, TransformStatistics, apply_transform
+from wfst_asr.acoustic.transforms import SpeakerEstimator, TransformStatistics
 from wfst_asr.errors import WfstAsrError
 from wfst_asr.graph.graph import Graph
 from wfst_asr.lattice.joining import silence_like
 from wfst_asr.lattice.lattice import Lattice
 from wfst_asr.lattice.result import Result
-from wfst_asr.search.adaptation import ADAPTATION_FRAMES, Heard, speaker_transform
+from wfst_asr.search.adaptation import ADAPTATION_FRAMES, Heard, Speaker, adapted, learn_speaker
 from wfst_asr.search.decoder import Decoder
 from wfst_asr.search.options import SearchOptions
 from wfst_asr.search.verification import shortfalls, worst_misfit
 
 # The first pass has only to be roughly right.
 _FIRST_PASS = {"beam": 8.0, "lattice_beam": 4.0, "max_active": 500, "min_active": 50}
+_KEPT_SPEAKERS = 2  # each has Gaussians of its own
 REJECTION = 5.0
 
 
@@ -51,13 +52,18 @@ class Passes:
         self.model, self.graph, self.options, self._rejection = model, graph, options, rejection
         self._unadapted = self._adapted = Pass(model, model.emissions, graph, options)
         self.estimator = None
-        if adapt and model.adapted_gmms:
-            self.estimator = SpeakerEstimator(model, model.adapted_gmms)
+        if adapt and (gmms := model.adapted_gmms):
+            self.estimator = SpeakerEstimator(model, gmms)
             self._first = Pass(model, model.emissions, graph, replace(options, **_FIRST_PASS))  # type: ignore[arg-type]
-            self._adapted = Pass(model, model.adapted_gmms, graph, options)
+            self._adapted = Pass(model, gmms, graph, options)
+            self._shifted = lru_cache(_KEPT_SPEAKERS)(
+                lambda speaker: Pass(model, speaker.shifts.apply(gmms), graph, options)
+            )
 
-    def last(self, transform: np.ndarray | None) -> Pass:
-        return self._unadapted if transform is None else self._adapted
+    def last(self, speaker: Speaker | None) -> Pass:
+        if speaker is None:
+            return self._unadapted
+        return self._shifted(speaker) if speaker.shifts else self._adapted
 
     def listen(self, features: np.ndarray) -> Heard:
         """The first pass. An utterance that fails it is reported by the second."""
@@ -68,10 +74,10 @@ class Passes:
 
     def adapt(
         self, heard: Iterable[Heard], earlier: TransformStatistics | None = None
-    ) -> np.ndarray | None:
+    ) -> Speaker | None:
         if self.estimator is None:
             return None
-        return speaker_transform(self.estimator, heard, earlier)
+        return learn_speaker(self.estimator, heard, earlier, mllr=earlier is None)
 
     @cached_property
     def blank(self) -> Lattice:
@@ -82,8 +88,8 @@ class Passes:
         lattice = silence_like(self.blank, self.model.phones.optional_silence, frames)
         return Result(name, lattice, settled=replace(lattice.best_path(), rejected=rejected))
 
-    def decode(self, name: str, features: np.ndarray, transform: np.ndarray | None) -> Result:
-        last, features = self.last(transform), apply_transform(transform, features)
+    def decode(self, name: str, features: np.ndarray, speaker: Speaker | None) -> Result:
+        last, features = self.last(speaker), adapted(speaker, features)
         lattice = last(features)
         if not self.graph.rules:
             return Result(name, lattice)

@@ -1,4 +1,4 @@
-"""Adapts a trained model's Gaussians to a speaker, a group of speakers or a domain."""
+"""Adapts a trained model to a speaker, a group of speakers or a domain."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,12 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from wfst_asr.acoustic.gmm import Gmms
+from wfst_asr.acoustic.mllr import MeanShifts
 from wfst_asr.acoustic.model import Model, as_model
+from wfst_asr.acoustic.softmax import Softmax
 from wfst_asr.arrays import row_numbers
 from wfst_asr.data.corpus import Corpus, read_corpus
 from wfst_asr.data.lexicon import Lexicon
-from wfst_asr.errors import OptionError, StrPath
+from wfst_asr.errors import OptionError, StrPath, WfstAsrError
 from wfst_asr.graph.pronouncer import Pronouncer
+from wfst_asr.train.output_adaptation import MAX_FRAMES, adapt_softmax, sample_frames
 from wfst_asr.train.passes import gather, report_pass
 from wfst_asr.train.recipes import report_unused, working
 from wfst_asr.train.speakers import update_speakers
@@ -24,34 +27,8 @@ _MLLR_PRIOR_FRAMES = 100.0
 _MAP_PRIOR_FRAMES = 10.0
 
 
-def regression_classes(gmms: Gmms, counts: np.ndarray) -> list[np.ndarray]:
-    """Split the Gaussians along their principal axis, while both halves have enough frames."""
-    points = gmms.means / np.sqrt(gmms.variances.mean(axis=0))
-    classes, waiting = [], [np.arange(gmms.num_gaussians)]
-    while waiting:
-        rows = waiting.pop()
-        centered = points[rows] - points[rows].mean(axis=0)
-        side = centered @ np.linalg.eigh(centered.T @ centered)[1][:, -1] > 0
-        if min(counts[rows[side]].sum(), counts[rows[~side]].sum()) >= _CLASS_FRAMES:
-            waiting += rows[side], rows[~side]
-        else:
-            classes.append(rows)
-    return classes
-
-
 def mllr(gmms: Gmms, sums: np.ndarray) -> Gmms:
-    """Move the means of each regression class by one affine transform."""
-    means, size = gmms.means.copy(), gmms.dimension
-    for rows in regression_classes(gmms, sums[:, -1]):
-        extended = np.column_stack([gmms.means[rows], np.ones(len(rows))])
-        # A few frames at the old means keep the transform near the identity where speech is scarce.
-        counts = sums[rows, -1] + _MLLR_PRIOR_FRAMES / len(rows)
-        residuals = sums[rows, :size] - sums[rows, -1:] * gmms.means[rows]
-        for axis, variances in enumerate(gmms.variances[rows].T):
-            weighted = extended.T / variances
-            normal = (weighted * counts) @ extended + 1e-3 * np.eye(size + 1)
-            means[rows, axis] += extended @ np.linalg.solve(normal, weighted @ residuals[:, axis])
-    return replace(gmms, means=means)
+    return MeanShifts.estimate(gmms, sums, _CLASS_FRAMES, _MLLR_PRIOR_FRAMES).apply(gmms)
 
 
 def maximum_a_posteriori(gmms: Gmms, sums: np.ndarray) -> Gmms:
@@ -77,6 +54,14 @@ def _adapt_gaussians(trainer: Trainer, methods: Sequence[str]) -> Gmms:
     return trainer.model.gmms
 
 
+def _adapt_network(trainer: Trainer, softmax: Softmax, methods: Sequence[str]) -> Softmax:
+    parts = trainer.map(sample_frames, 1 + trainer.data.frames // MAX_FRAMES, realign=True)
+    features, pdfs = map(np.concatenate, zip(*parts, strict=True))
+    if not len(pdfs):
+        raise WfstAsrError("no utterance can be aligned with its transcript")
+    return adapt_softmax(softmax, features, pdfs, methods)
+
+
 def adapt_model(
     corpus: Corpus | StrPath | Sequence[StrPath],
     model: Model | StrPath | None = None,
@@ -89,16 +74,22 @@ def adapt_model(
     if method not in METHODS:
         raise OptionError(f'the method "{method}" is not one of {", ".join(METHODS)}')
     model = as_model(model)
+    if not model.pipeline.network:
+        _ = model.gmms  # any other kind is refused before the audio is read
     pronouncer = Pronouncer(model.choose_lexicon(lexicon), model.phones)
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus, transcripts=True)
     with working("", None, jobs, None) as (workers, folder):
         data = TrainingSet(corpus, pronouncer, model.pipeline, workers)
         trainer = Trainer(data, model, workers, folder)
-        gmms, adapted_gmms = _adapt_gaussians(trainer, METHODS[method]), None
+        emissions, adapted_gmms = model.emissions, None
+        if model.pipeline.network and isinstance(emissions, Softmax):
+            emissions = _adapt_network(trainer, emissions, METHODS[method])
+        else:
+            emissions = _adapt_gaussians(trainer, METHODS[method])
         if model.adapted_gmms:
             trainer.model = replace(trainer.model, emissions=model.adapted_gmms)
             for _ in range(2):
                 trainer.step(update_speakers)
             adapted_gmms = _adapt_gaussians(trainer, METHODS[method])
         notes = {**model.notes, "adapted": {"method": method, **report_unused(trainer)}}
-    return replace(model, emissions=gmms, adapted_gmms=adapted_gmms, notes=notes)
+    return replace(model, emissions=emissions, adapted_gmms=adapted_gmms, notes=notes)

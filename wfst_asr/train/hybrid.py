@@ -25,14 +25,15 @@ from wfst_asr.train.trainer import Trainer
 if TYPE_CHECKING:
     from wfst_asr.train.learner import Learner
 
-EPOCHS = 30
+EPOCHS = 50
 _BANDS = 40
 _SPREAD = 2.5  # of a log mel energy about its mean
 _PRIOR_FRAMES = 30
 _WARPS = (0.92, 0.94, 0.96, 0.98, 1.0, 1.02, 1.04, 1.06, 1.08)
 _CHUNK_FRAMES, _BATCH_CHUNKS = 192, 48
+_CLIP_FRAMES, _CLIP_CHANCE = 48, 0.1
 _POOL_FRAMES = 300_000  # are shuffled together
-_ACOUSTIC_SCALE = 1 / 8
+_ACOUSTIC_SCALE = 1 / 10
 
 
 def require_torch() -> None:
@@ -77,6 +78,13 @@ def _masked(features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         features[:, rng.integers(-3, _BANDS) + 3 :][:, : rng.integers(8)] = 0
         features[rng.integers(len(features)) :][: rng.integers(12)] = 0
     return features
+
+
+def _as_clips(chunks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Cut as short as single words. Half of them are normalised alone, as loose files are."""
+    clips = chunks.reshape(-1, _CLIP_FRAMES, chunks.shape[2])
+    shares = rng.integers(2, size=(len(clips), 1, 1)) / (_CLIP_FRAMES + _PRIOR_FRAMES)
+    return clips - (shares * clips.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
 class Lessons:
@@ -126,7 +134,10 @@ class Lessons:
             frames = np.arange(max(round(len(pdfs) / size), 1) * size) % len(pdfs)
             chunks = rng.permutation(frames.reshape(-1, _CHUNK_FRAMES))
             for batch in chunks.reshape(-1, self.batch_chunks, _CHUNK_FRAMES):
-                yield np.array([_masked(chunk, rng) for chunk in features[batch]]), pdfs[batch]
+                values = np.array([_masked(chunk, rng) for chunk in features[batch]])
+                if rng.random() < _CLIP_CHANCE:
+                    values = _as_clips(values, rng)
+                yield values, pdfs[batch].reshape(values.shape[:2])
 
 
 class _Course:
