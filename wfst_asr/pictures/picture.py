@@ -66,7 +66,7 @@ def new_figure(width: float, height: float, arranged: bool = False) -> "Figure":
     try:
         from matplotlib.figure import Figure
     except ImportError as error:
-        raise WfstAsrError("this picture needs matplotlib: pip install 'wfst-asr[plot]'") from error
+        raise WfstAsrError('this picture needs matplotlib: install the "plot" extra') from error
     return Figure((width, height), layout="constrained" if arranged else None)
 
 
