@@ -67,6 +67,13 @@ def test_posteriors_come_from_numpy_files_and_kaldi_archives(ctc, run):
     assert run("rescore lat --lm ctc.arpa")[:2] == (0, TEXT)
 
 
+def test_spelled_words_are_exported_with_the_rest(ctc, run):
+    np.save("heard/two.npy", posteriors("cad|dab"))
+    assert ctc("heard --lattices lat")[0] == run("export lattices lat --out kaldi.lat")[0] == 0
+    assert Path("kaldi.lat.words.txt").read_text().split()[-4:] == ["dab", "6", "cad", "7"]
+    assert "log-posteriors from any source" in run("info ctc.model")[1]
+
+
 def test_a_bad_matrix_is_named_and_the_others_are_decoded(ctc):
     np.save("heard/one.npy", np.asfortranarray(np.exp(HEARD["one"][None], dtype="f8")))
     np.save("heard/two.npy", np.where(HEARD["two"] < -5, -np.inf, HEARD["two"]))

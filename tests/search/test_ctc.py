@@ -142,6 +142,7 @@ def test_logits_probabilities_and_impossible_tokens_give_the_same_words(graph, d
     scores = posteriors("_cab|d'ab_")
     for form in (scores + 30, np.exp(scores), np.exp(scores).round(), scores.astype("f2")):
         assert decode(form).text == "cab d'ab"
+    assert decode(np.where(scores < -5, -np.inf, scores)).text == "cab d'ab"
     decoder = Decoder(graph)
     decoder.advance(np.where(scores < -5, -np.inf, scores))
     assert decoder.finish().best_path().text == "cab d'ab"
@@ -205,7 +206,7 @@ def test_the_unknown_word_backs_off_where_its_copies_would_be_too_many(
 
 
 def test_alignment_covers_misheard_and_unspellable_words(model, tmp_path):
-    np.save(tmp_path / "u.npy", posteriors("__c_b_b__|_a_b_c_d|___bad_", 6))
+    np.save(tmp_path / "u.npy", posteriors("__c_b_b__|_a_b_c_d|___bad_"))
     written(tmp_path / "text", "u Cab, 42 bad.\n")
     (result,) = Aligner(model).align_all(tmp_path / "u.npy")
     spans = [("Cab", 0.04, 0.14), ("42", 0.22, 0.36), ("bad", 0.44, 0.5)]
@@ -243,4 +244,4 @@ def test_a_grammar_gives_its_rule_and_tags_or_rejects(model):
 
 def test_live_audio_is_refused(model, graph):
     with pytest.raises(OptionError, match="cannot decode live audio"):
-        Recognizer(graph, model).stream(16000).feed(np.zeros(16000))
+        Recognizer(graph, model).stream(16000)

@@ -6,6 +6,7 @@ from typing import Any
 from wfst_asr import storage
 from wfst_asr.acoustic.model import BUNDLED_MODEL, Model
 from wfst_asr.errors import FileError
+from wfst_asr.features.pretrained import PosteriorPipeline
 
 _Facts = dict[str, Any]
 _IDS_SHOWN = 3
@@ -22,10 +23,13 @@ def _model(path: str) -> _Facts:
     pipeline, notes, network = model.pipeline, model.notes, model.pipeline.network
     cepstra = f"{pipeline.mfcc.num_ceps} {'PLP cepstra' if pipeline.mfcc.plp else 'MFCCs'}"
     window = f"{cepstra}{' and pitch' * pipeline.mfcc.pitch} from {pipeline.context_width} frames"
+    features = f"{len(pipeline.projection)} values, made of {window}"
+    if isinstance(pipeline, PosteriorPipeline):
+        features = f"log-posteriors from {pipeline.source or 'any source'}"
     return {
         "sample_rate": pipeline.sample_rate,
         "frame_shift": pipeline.frame_shift,
-        "features": f"{len(pipeline.projection)} values, made of {window}",
+        "features": features,
         "network": network and f"{len(network.layers)} layers, {network.num_weights:,} weights",
         "emissions": model.emissions.summary,
         "speaker_adapted": model.adapted_gmms and model.adapted_gmms.summary,

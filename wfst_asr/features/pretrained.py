@@ -136,9 +136,6 @@ class PosteriorPipeline(FeaturePipeline):
     def spliced(self, context: int) -> Self:
         return self
 
-    def projected(self, values: np.ndarray) -> np.ndarray:
-        raise OptionError("a CTC network hears whole utterances, so it cannot decode live audio")
-
     def features(self, cepstra: Cepstra, statistics: np.ndarray | None = None) -> np.ndarray:
         return cepstra.values
 

@@ -44,7 +44,7 @@ class Transducers:
 
     @cached_property
     def _context(self) -> tuple[Fst, HmmLabels]:
-        used = np.union1d(self._entries.phones, [self._model.phones.optional_silence])
+        used = np.union1d(self._entries.phones, self._model.phones.gaps)
         return make_c(self._model.tree, used, len(self._auxiliary))
 
     @cached_property

@@ -191,12 +191,19 @@ def write_kaldi_lattices(
 ) -> None:
     """Write a binary archive, its words numbered as in ``words`` or else in ``path``.words.txt."""
     vocabulary = renumber = None
+    named = lattices.items() if isinstance(lattices, Mapping) else list(lattices)
+    pool: dict[str, int] = {}
     with writing_bytes(path) as file:
-        for name, lattice in lattices.items() if isinstance(lattices, Mapping) else lattices:
+        for name, lattice in named:
             lattice.require_alignments("a Kaldi archive")
+            symbols = lattice.symbols
             if renumber is None:
-                vocabulary = lattice.symbols.words
-                renumber = word_numbers(vocabulary, words, path)
-            if lattice.symbols.words is not vocabulary and lattice.symbols.words != vocabulary:
+                vocabulary = symbols.shared_words
+                if symbols.transitions.blank is not None:  # the table needs every spelled word
+                    for _, each in named:
+                        each.symbols.pooled(each.arcs["word"], pool)
+                renumber = word_numbers([*vocabulary, *pool], words, path)
+            if symbols.shared_words is not vocabulary and symbols.shared_words != vocabulary:
                 raise FileError(path, f"{name} is from another graph than the other lattices")
-            file.write(f"{name} ".encode() + _format(lattice, renumber(lattice.arcs["word"])))
+            labels = renumber(symbols.pooled(lattice.arcs["word"], pool))
+            file.write(f"{name} ".encode() + _format(lattice, labels))

@@ -72,5 +72,6 @@ def decode_on_cluster(
                 finished.update((outcome.id, outcome) for outcome in next(shards))
             outcome = finished.pop(utterance.id)
             if isinstance(outcome, Result):
-                outcome = replace(outcome, lattice=replace(outcome.lattice, symbols=symbols))
+                shared = symbols.with_own_words(outcome.lattice.symbols.own_words)
+                outcome = replace(outcome, lattice=replace(outcome.lattice, symbols=shared))
             yield outcome

@@ -18,6 +18,7 @@ from wfst_asr.data.utterance import Utterance
 from wfst_asr.errors import FileError, OptionError, StrPath, WfstAsrError
 from wfst_asr.features.batch import FeatureBatch, StoredFeatures
 from wfst_asr.features.pauses import is_steady
+from wfst_asr.features.pretrained import FLOOR
 from wfst_asr.graph.bundled import bundled_graph
 from wfst_asr.graph.graph import Graph, as_graph
 from wfst_asr.interop.kaldi_features import read_inputs
@@ -126,6 +127,8 @@ class Recognizer:
         features, size = np.asarray(features), self.model.emissions.dimension
         if features.ndim != 2 or features.shape[1] != size:
             raise OptionError(f"features need the shape (frames, {size}), not {features.shape}")
+        if self.model.transitions.blank is not None:  # a posterior of 0 is no fault
+            features = np.maximum(features, FLOOR)
         if not np.isfinite(features).all():
             raise OptionError("the features hold NaN or infinity")
         passes = self.passes

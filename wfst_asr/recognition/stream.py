@@ -39,6 +39,10 @@ class Stream:
     """
 
     def __init__(self, passes: Passes, sample_rate: int, pause: float, name: str) -> None:
+        if passes.model.transitions.blank is not None:
+            raise OptionError(
+                "a CTC network hears whole utterances, so it cannot decode live audio"
+            )
         if not pause > 0:
             raise OptionError(f"the pause must be above 0 seconds, not {pause}")
         self._pipeline, self._pause, self._name = passes.model.pipeline, pause, name

@@ -16,6 +16,7 @@ from wfst_asr.arrays import ranges
 from wfst_asr.lattice.lattice import Lattice
 
 ALLOWANCE = 55.0  # a second, in scaled cost
+_CTC_SHORTFALL = 2.5  # at most: a CTC network is as sure of a misheard letter as of any other
 _FRAMES_AT_ONCE = 256
 _SAMPLED_SECONDS = 0.035  # frames closer than this say much the same
 
@@ -37,6 +38,8 @@ def shortfalls(lattice: Lattice, features: np.ndarray, scorer: Scorer) -> np.nda
         part = slice(start, start + _FRAMES_AT_ONCE)
         scores = scorer(features[part])
         result[part] = scores.max(axis=1) - scores[np.arange(len(scores)), sampled[part]]
+    if lattice.symbols.transitions.blank is not None:
+        result = np.minimum(result, _CTC_SHORTFALL)
     return np.repeat(result, step)[: len(pdfs)]
 
 
