@@ -91,7 +91,7 @@ def test_a_lattice_needs_matplotlib_only_beyond_svg(monkeypatch, caplog):
     assert picture.render("png").startswith(b"\x89PNG") and "font lacks" in caplog.text
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     assert set(AWKWARD) <= texts(picture)
-    with pytest.raises(WfstAsrError, match=r"wfst-asr\[plot\]"):
+    with pytest.raises(WfstAsrError, match='"plot" extra'):
         picture.render("pdf")
 
 

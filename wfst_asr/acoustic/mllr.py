@@ -36,7 +36,7 @@ class MeanShifts(NamedTuple):
     @classmethod
     def estimate(cls, gmms: Gmms, sums: np.ndarray, class_frames: float, prior: float) -> Self:
         """``prior`` frames at the old means hold each class back where speech is scarce."""
-        size, matrices = gmms.dimension, []
+        size, matrices = gmms.dimension, list[np.ndarray]()
         classes = np.zeros(gmms.num_gaussians, np.uint16)
         for rows in regression_classes(
             gmms, sums[:, -1], max(class_frames, sums[:, -1].sum() / 1e4)

@@ -28,6 +28,7 @@ from wfst_asr.features.pipeline import FeaturePipeline
 from wfst_asr.features.pretrained import PosteriorPipeline
 
 BUNDLED_MODEL = storage.BUNDLED / "english.model"
+_BEAMS = ("beam", "lattice_beam", "max_active")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,8 @@ class Model:
     """How likely each pronunciation is, and a pause after it."""
     warps: np.ndarray | None = None
     """If given, a speaker's transform is the best of these, one for each vocal tract length."""
+    search: dict[str, float] = field(default_factory=dict)
+    """Beams that suit the model better than the defaults of ``SearchOptions``."""
 
     @property
     def gmms(self) -> Gmms:
@@ -93,6 +96,7 @@ class Model:
             writer.meta.update(
                 word_penalty=self.word_penalty, calibration=self.calibration.stored()
             )
+            writer.meta["search"] = self.search
             self.pipeline.write(writer)
             self.tree.write(writer)
             writer.meta["emissions"] = self.emissions.kind
@@ -166,6 +170,7 @@ class Model:
                 word_penalty=float(reader.meta.get("word_penalty", 0)),
                 calibration=Calibration.from_stored(reader.meta.get("calibration")),
                 habits=Habits.read(reader),
+                search=dict(reader.meta.get("search", {})),
                 warps=reader.array("warps", "<f4", 3) if "warps" in reader else None,
             )
             self.check()
@@ -189,6 +194,10 @@ class Model:
             == (None if self.phones.delimiter is None else self.phones.silence)
             and self.phones.delimiter in (None, *range(self.phones.unknown)),
             "its blank and its delimiter do not fit its tokens",
+        )
+        storage.require(
+            all(name in _BEAMS and 0 < value < 1e9 for name, value in self.search.items()),
+            "its beams are out of range",
         )
         size = self.pipeline.dimension
         storage.require(

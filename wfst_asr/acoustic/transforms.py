@@ -86,7 +86,7 @@ class SpeakerEstimator:
     """Estimates speakers' transforms towards one set of a model's Gaussians."""
 
     def __init__(self, model: Model, gmms: Gmms) -> None:
-        self.gmms, self._warps = gmms, model.warps
+        self.gmms, self.warps = gmms, model.warps
         table = model.transitions.table[1:]
         quiet = np.isin(base_of(table["phone"]), (model.phones.silence, model.phones.unknown))
         self._pdf_weights = np.ones(gmms.num_pdfs)
@@ -122,6 +122,6 @@ class SpeakerEstimator:
         if statistics.count < MIN_FRAMES:
             return None
         statistics += self._prior
-        if self._warps is not None:
-            return statistics.best_of(self._warps)
+        if self.warps is not None:
+            return statistics.best_of(self.warps)
         return statistics.best_transform()

@@ -6,7 +6,6 @@ from wfst_asr.errors import OptionError
 from wfst_asr.interop.kaldi_features import read_inputs
 from wfst_asr.recognition.recognizer import Recognizer
 from wfst_asr.recognition.stream import PAUSE
-from wfst_asr.search.options import SearchOptions
 from wfst_asr.search.passes import REJECTION
 
 _SEARCH_FLAGS = {
@@ -48,17 +47,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     meaning = "the silence that ends an utterance (default: %(default)s)"
     add("--pause", type=float, default=PAUSE, metavar="SECONDS", help=meaning)
 
-    add = parser.add_argument_group("the search").add_argument
+    add = parser.add_argument_group("the search", "by default, as suits the model").add_argument
     add("--no-adapt", action="store_true", help="decode in one pass with a speaker-adaptive model")
     for name, (kind, letter, meaning) in _SEARCH_FLAGS.items():
-        default = getattr(SearchOptions, name)
-        add(
-            "--" + name.replace("_", "-"),
-            type=kind,
-            metavar=letter,
-            default=default,
-            help=f"{meaning} (default: {default or 'that of the model'})",
-        )
+        add("--" + name.replace("_", "-"), type=kind, metavar=letter, help=meaning)
 
 
 def _decode_live(options: Namespace, settings: dict[str, Any]) -> int:
@@ -75,6 +67,7 @@ def _decode_live(options: Namespace, settings: dict[str, Any]) -> int:
 
 def run(options: Namespace) -> int:
     settings = {name: getattr(options, name) for name in (*_SEARCH_FLAGS, "rejection", "strength")}
+    settings = {name: value for name, value in settings.items() if value is not None}
     files = {"grammar": options.grammar, "words": options.add_words, "boost": options.boost}
     settings |= {name: path for name, path in files.items() if path} | {
         "adapt": not options.no_adapt

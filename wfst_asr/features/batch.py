@@ -4,8 +4,9 @@ import tempfile
 import threading
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import IO, TypeVar
 
 import numpy as np
@@ -101,20 +102,25 @@ class FeatureBatch:
             return cepstra, np.zeros((3, 1))
         return cepstra, self.pipeline.statistics(cepstra)
 
-    def map(self, function: Callable[[Utterance, np.ndarray], Value]) -> Iterator[Value | Problem]:
-        """The problems so far, then ``function`` of each utterance and its features, in order."""
+    def map(
+        self, function: Callable[..., Value], extras: Iterable[tuple] | None = None
+    ) -> Iterator[Value | Problem]:
+        """The problems so far, then ``function(utterance, features, *extra)`` for each one."""
 
-        def call(index: int) -> Value | Problem:
+        def call(item: tuple[int, tuple]) -> Value | Problem:
+            index, extra = item
             utterance = self.utterances[index]
             try:
-                return function(utterance, self[index])
+                return function(utterance, self[index], *extra)
             except FileError as error:
                 return Problem(utterance.id, str(error))
             except WfstAsrError as error:
                 return Problem(utterance.id, f"{utterance.path}: {utterance.id}: {error}")
 
         yield from self.problems
-        yield from thread_map(call, range(len(self)), self._jobs)
+        yield from thread_map(
+            call, zip(range(len(self)), extras or repeat(()), strict=False), self._jobs
+        )
 
     def __len__(self) -> int:
         return len(self.utterances)

@@ -1,6 +1,7 @@
 """Another acoustic model's costs along a lattice's alignments."""
 
 from dataclasses import replace
+from typing import Generic
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,13 +12,13 @@ from wfst_asr.acoustic.model import Model
 from wfst_asr.arrays import offsets_of, ranges, row_numbers
 from wfst_asr.data.audio import load_samples
 from wfst_asr.errors import MismatchError, OptionError, StrPath
-from wfst_asr.lattice.base import AnyLattice, BaseLattice
+from wfst_asr.lattice.base import AnyLattice
 
 
-class LatticeFrames:
+class LatticeFrames(Generic[AnyLattice]):
     """The (frame, pdf) pairs along a lattice's arcs. Arcs share most of them."""
 
-    def __init__(self, lattice: BaseLattice) -> None:
+    def __init__(self, lattice: AnyLattice) -> None:
         arcs = lattice.arcs
         runs = lattice.runs[ranges(arcs["first_run"], arcs["num_runs"])]
         starts = lattice.frames[arcs["source"]]
@@ -34,6 +35,11 @@ class LatticeFrames:
 
     def acoustic_costs(self, scorer: Scorer, features: np.ndarray) -> np.ndarray:
         return -self.by_arc(scorer.pairs(features, self.pairs)[self._places])
+
+    def rescored(self, scorer: Scorer, features: np.ndarray) -> AnyLattice:
+        arcs = self.lattice.arcs.copy()
+        arcs["acoustic_cost"] = self.acoustic_costs(scorer, features)
+        return replace(self.lattice, arcs=arcs)
 
     def posteriors(self, costs: np.ndarray) -> np.ndarray:
         """The probability of each pair, given each arc's whole cost."""
@@ -58,10 +64,7 @@ def rescore_acoustics(lattice: AnyLattice, model: Model, features: np.ndarray) -
         raise OptionError("the features hold NaN or infinity")
     if not len(features):
         return lattice
-
-    arcs = lattice.arcs.copy()
-    arcs["acoustic_cost"] = LatticeFrames(lattice).acoustic_costs(model.emissions.scorer, features)
-    return replace(lattice, arcs=arcs)
+    return LatticeFrames(lattice).rescored(model.emissions.scorer, features)
 
 
 def features_for(

@@ -26,7 +26,14 @@ from wfst_asr.lattice.lattice import Lattice
 from wfst_asr.lattice.result import Result
 from wfst_asr.lattice.symbols import Symbols
 from wfst_asr.recognition.speakers import learn_speakers, silent_utterances
-from wfst_asr.search.adaptation import ADAPTATION_FRAMES, Heard, Speaker, adapted, learn_speaker
+from wfst_asr.search.adaptation import (
+    ADAPTATION_FRAMES,
+    Heard,
+    Learned,
+    Speaker,
+    adapted,
+    learn_speaker,
+)
 from wfst_asr.search.decoder import Scorer, SearchError
 from wfst_asr.search.forced import ALIGNMENT_SCALE, force_alignment
 from wfst_asr.search.verification import ALLOWANCE, forgiving, shortfalls, worst_misfit
@@ -49,7 +56,7 @@ class _Job:
             log.warning("these words have no pronunciation, and match any sound: %s", some(unknown))
         self._symbols = Symbols(words, model.phones.names, model.transitions, model.fingerprint)
         self._speller = self._entries.speller()
-        self._estimator = model.adapted_gmms and SpeakerEstimator(model, model.adapted_gmms)
+        self._estimator = SpeakerEstimator(model, gmms) if (gmms := model.adapted_gmms) else None
 
     def _graph(self, name: str) -> PackedFst:
         transitions, fst = self._model.transitions, self._transcripts.compose(self._model, name)
@@ -66,15 +73,17 @@ class _Job:
         parts = determinize_raw_lattice(raw, self._symbols, self._speller, cost, scale, 0)
         return Lattice(*parts, self._symbols, shift, scale, "the transcript")
 
-    def listen(self, name: str, features: np.ndarray) -> Heard:
+    def _listen(self, name: str, features: np.ndarray) -> Heard:
         if len(features) > ADAPTATION_FRAMES:  # it may hold many speakers
             return None
         fst = self._graph(name)
         lattice = self._search(fst, features, self._model.emissions.scorer.select(fst.pdfs))
         return (features, lattice) if lattice else None
 
-    def adapt(self, heard: Sequence[Heard]) -> Speaker | None:
-        return learn_speaker(self._estimator, heard) if self._estimator else None
+    def adapt(self, names: Sequence[str], spoken: Sequence[np.ndarray]) -> Learned:
+        if self._estimator is None:
+            return None, []
+        return learn_speaker(self._estimator, map(self._listen, names, spoken)), []
 
     def _failure(self, name: str, frames: int) -> SearchError:
         phones, shift = len(self._transcripts.first_phones(name)), self._model.pipeline.frame_shift
@@ -130,8 +139,7 @@ class Aligner:
         if transcript.strip() and is_steady(cepstra, pipeline.frame_shift):
             raise SearchError(_NO_SPEECH)
         features = pipeline.features(cepstra)
-        speaker = job.adapt([job.listen("", features)]) if self.model.adapted_gmms else None
-        return job.align("", features, speaker).best
+        return job.align("", features, job.adapt([""], [features])[0]).best
 
     def align_all(
         self, inputs: Corpus | StrPath | Sequence[StrPath], jobs: int | None = None
@@ -141,13 +149,13 @@ class Aligner:
         yield from corpus.problems
         job = self._job({each.id: each.text or "" for each in corpus.utterances})
         batch = FeatureBatch(self.model.pipeline, corpus.utterances, jobs)
-        silent, speakers = silent_utterances(batch), {}
-        if self.model.adapted_gmms:
-            speakers = learn_speakers(batch, silent, job.listen, job.adapt, jobs)
+        silent, learn = silent_utterances(batch), job.adapt if self.model.adapted_gmms else None
 
-        def align(utterance: Utterance, features: np.ndarray) -> Result:
-            if utterance.id in silent and utterance.text:
+        def align(
+            each: Utterance, features: np.ndarray, speaker: Speaker | None, _: None
+        ) -> Result:
+            if each.id in silent and each.text:
                 raise SearchError(_NO_SPEECH)
-            return job.align(utterance.id, features, speakers.get(utterance.speaker))
+            return job.align(each.id, features, speaker)
 
-        yield from batch.map(align)
+        yield from batch.map(align, learn_speakers(batch, silent, learn, jobs))

@@ -44,9 +44,11 @@ def _decode_chapter(passes: Passes, pieces: list[Piece]) -> list[tuple[int, Resu
     cepstra = [pipeline.cepstra(piece.samples) for piece in pieces]
     statistics = sum(map(pipeline.statistics, cepstra))
     features = [pipeline.features(each, statistics) for each in cepstra]  # type: ignore[arg-type]
-    speaker, results = passes.adapt(map(passes.listen, features)), []
-    for piece, vectors in zip(pieces, features, strict=True):
-        result = passes.decode("", vectors, speaker) if len(vectors) else passes.nothing("", 0)
+    (speaker, lattices), results = passes.adapt(features), []
+    for piece, vectors, lattice in zip(pieces, features, lattices, strict=True):
+        result = (
+            passes.decode("", vectors, speaker, lattice) if len(vectors) else passes.nothing("", 0)
+        )
         result = replace(result, start=piece.start / pipeline.sample_rate)
         results.append((piece.start // shift, result, result.hypothesis(confidences=True)))
     return results

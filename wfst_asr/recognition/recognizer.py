@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -56,13 +55,14 @@ class Recognizer:
         rejection: float = REJECTION,
         **options: Any,
     ) -> None:
-        chosen = SearchOptions(**options)
+        SearchOptions(**options)  # a bad one is refused before anything is opened
         if not rejection >= 0:
             raise OptionError(f"the rejection threshold must be 0 or more, not {rejection}")
         if graph is not None and grammar is not None:
             raise OptionError("give either a graph or a grammar, not both")
         self.model = model = as_model(model)
-        self.options = replace(chosen, acoustic_scale=chosen.acoustic_scale or model.acoustic_scale)
+        options = {**model.search, **{k: v for k, v in options.items() if v is not None}}
+        self.options = SearchOptions(**{"acoustic_scale": model.acoustic_scale, **options})
         self._adapt, self._rejection = adapt, rejection
         if grammar is not None:
             self._use(self._compiled(grammar))
@@ -131,8 +131,8 @@ class Recognizer:
             features = np.maximum(features, FLOOR)
         if not np.isfinite(features).all():
             raise OptionError("the features hold NaN or infinity")
-        passes = self.passes
-        return passes.decode(name, features, passes.adapt([passes.listen(features)]))
+        speaker, (lattice,) = self.passes.adapt([features])
+        return self.passes.decode(name, features, speaker, lattice)
 
     def decode_all(
         self, inputs: Corpus | StrPath | Sequence[StrPath], jobs: int | None = None
@@ -146,18 +146,16 @@ class Recognizer:
         lengths = {each.id: _long_seconds(each) for each in corpus.utterances}
         short = [each for each in corpus.utterances if not lengths[each.id]]
         batch = FeatureBatch(self.model.pipeline, short, jobs)
-        passes, silent, speakers = self.passes, silent_utterances(batch), {}
-        if passes.estimator:
-            speakers = learn_speakers(
-                batch, silent, lambda _, features: passes.listen(features), passes.adapt, jobs
-            )
+        passes, silent = self.passes, silent_utterances(batch)
+        learn = (lambda _, spoken: passes.adapt(spoken)) if passes.estimator else None
 
-        def decode(utterance: Utterance, features: np.ndarray) -> Result:
+        def decode(utterance: Utterance, features: np.ndarray, *learned: Any) -> Result:
             if utterance.id in silent:
                 return passes.nothing(utterance.id, len(features))
-            return passes.decode(utterance.id, features, speakers.get(utterance.speaker))
+            return passes.decode(utterance.id, features, *learned)
 
-        outcomes, readable = batch.map(decode), {each.id for each in batch.utterances}
+        outcomes = batch.map(decode, learn_speakers(batch, silent, learn, jobs))
+        readable = {each.id for each in batch.utterances}
         yield from islice(outcomes, len(batch.problems))
         for utterance in corpus.utterances:
             if utterance.id in readable:

@@ -1,17 +1,15 @@
 """What is found out about a batch before its last pass: what is silent, and how speakers sound."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from itertools import islice
+from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
-from wfst_asr.acoustic.transforms import MIN_FRAMES
 from wfst_asr.features.batch import FeatureBatch
 from wfst_asr.features.pauses import is_steady
+from wfst_asr.lattice.lattice import Lattice
 from wfst_asr.parallel import thread_map
-from wfst_asr.progress import progress
-from wfst_asr.search.adaptation import ADAPTATION_FRAMES, Heard, Speaker
+from wfst_asr.search.adaptation import ADAPTATION_FRAMES, Learned, Speaker
 
 
 def silent_utterances(batch: FeatureBatch) -> set[str]:
@@ -22,22 +20,31 @@ def silent_utterances(batch: FeatureBatch) -> set[str]:
 def learn_speakers(
     batch: FeatureBatch,
     silent: Collection[str],
-    listen: Callable[[str, np.ndarray], Heard],
-    adapt: Callable[[Sequence[Heard]], Speaker | None],
+    learn: Callable[[list[str], list[np.ndarray]], Learned] | None,
     jobs: int | None,
-) -> dict[str, Speaker | None]:
-    """``listen`` to the first minutes of each speaker, and ``adapt`` to what was heard."""
+) -> Iterator[tuple[Speaker | None, Lattice | None]]:
+    """For each utterance in turn: its speaker, and any lattice that learning them has left.
+
+    ``learn`` gets the IDs and features of a speaker's first minutes, shortly before their turn.
+    """
     chosen: dict[str, list[int]] = {utterance.speaker: [] for utterance in batch.utterances}
     frames = Counter[str]()
     for index, (utterance, length) in enumerate(zip(batch.utterances, batch.lengths, strict=True)):
         if frames[utterance.speaker] < ADAPTATION_FRAMES and utterance.id not in silent:
             chosen[utterance.speaker].append(index)
             frames[utterance.speaker] += length
-    speakers = [speaker for speaker in chosen if frames[speaker] >= MIN_FRAMES]
-    indices = [index for speaker in speakers for index in chosen[speaker]]
-    heard = thread_map(
-        lambda index: listen(batch.utterances[index].id, batch[index]), indices, jobs
-    )
-    groups = (list(islice(heard, len(chosen[speaker]))) for speaker in speakers)
-    learned = progress(thread_map(adapt, groups, jobs), "adapting", len(speakers))
-    return dict(zip(speakers, learned, strict=True))
+
+    def task(indices: list[int]) -> tuple[Speaker | None, dict[int, Lattice | None]]:
+        if learn is None:
+            return None, {}
+        speaker, lattices = learn(
+            [batch.utterances[i].id for i in indices], [batch[i] for i in indices]
+        )
+        return speaker, dict(zip(indices, lattices, strict=False))
+
+    coming, known = thread_map(task, chosen.values(), jobs if learn else 1, backlog=2), {}
+    for index, utterance in enumerate(batch.utterances):
+        if utterance.speaker not in known:
+            known[utterance.speaker] = next(coming)
+        speaker, lattices = known[utterance.speaker]
+        yield speaker, lattices.pop(index, None)

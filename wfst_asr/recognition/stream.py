@@ -16,7 +16,7 @@ from wfst_asr.errors import MismatchError, OptionError
 from wfst_asr.features.online import Blocks, OnlineFeatures
 from wfst_asr.features.pauses import changing, is_steady
 from wfst_asr.lattice.result import Result
-from wfst_asr.search.adaptation import Speaker, adapted
+from wfst_asr.search.adaptation import Speaker, adapted, learn_speaker
 from wfst_asr.search.decoder import BeamSearch, SearchError
 from wfst_asr.search.passes import Passes
 
@@ -152,8 +152,10 @@ class Stream:
             return None
         statistics = self._statistics + pipeline.statistics(cepstra)
         features = pipeline.features(cepstra, statistics)
-        self._speaker = passes.adapt([passes.listen(features)], self._adaptation)
-        result = passes.decode("", features, self._speaker)
+        if passes.estimator:
+            heard = passes.listen(features)
+            self._speaker = learn_speaker(passes.estimator, [heard], self._adaptation)
+        result = passes.decode("", features, self._speaker, None)
         if not (result.text or result.rejected):
             return None
         self._statistics = statistics / max(statistics[0, 0] / _MEMORY_FRAMES, 1)

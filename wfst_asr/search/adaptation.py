@@ -1,6 +1,6 @@
 """How a speaker differs from the model, from the lattices of a first pass that did not know."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -16,9 +16,8 @@ ADAPTATION_FRAMES = 30_000
 """A few minutes of a speaker settle a transform."""
 ROUNDS = 3
 _LEAST_POSTERIOR = 0.02
-_MLLR_FRAMES = 4000  # with less speech, the means would learn the first pass's errors
+_MLLR_FRAMES = 4000
 _CLASS_FRAMES, _PRIOR_FRAMES = 1000.0, 1000.0
-_MLLR_ROUNDS = 1
 
 Heard = tuple[np.ndarray, Lattice] | None
 """An utterance's features and its first lattice, unless that pass failed."""
@@ -30,6 +29,10 @@ class Speaker:
     """fMLLR, for the features."""
     shifts: MeanShifts | None = None
     """MLLR, for the means after that."""
+
+
+Learned = tuple[Speaker | None, Sequence[Lattice | None]]
+"""A speaker, and for each of the utterances that taught it, any lattice that need not be redone."""
 
 
 def adapted(speaker: Speaker | None, features: np.ndarray) -> np.ndarray:
@@ -46,19 +49,19 @@ def _occupancies(
         yield features, moved, frames.pairs.weighted(frames.posteriors(costs), _LEAST_POSTERIOR)
 
 
+def _paths(heard: Iterable[Heard]) -> list[tuple[np.ndarray, LatticeFrames]]:
+    return [(each[0], LatticeFrames(each[1])) for each in heard if each and len(each[0])]
+
+
 def learn_speaker(
-    estimator: SpeakerEstimator,
-    heard: Iterable[Heard],
-    earlier: TransformStatistics | None = None,
-    mllr: bool = False,
+    estimator: SpeakerEstimator, heard: Iterable[Heard], earlier: TransformStatistics | None = None
 ) -> Speaker | None:
-    """Each round rescores the lattices with what is known so far, and so trusts better words.
+    """Each round rescores the lattices with the transform so far, and so trusts better words.
 
     ``earlier`` holds what a stream knows of its speaker already, and gains what is heard here.
     """
     gmms, known = estimator.gmms, earlier or TransformStatistics.empty(estimator.gmms.dimension)
-    transform = estimator.estimate(deepcopy(known))
-    paths = [(each[0], LatticeFrames(each[1])) for each in heard if each and len(each[0])]
+    transform, paths = estimator.estimate(deepcopy(known)), _paths(heard)
     for _ in range(ROUNDS):
         statistics = deepcopy(known)
         for parts in _occupancies(paths, transform, gmms):
@@ -67,12 +70,28 @@ def learn_speaker(
             break
         transform = better
     vars(known).update(vars(statistics))
-    if transform is None:
-        return None
-    shifts = None
-    for _ in range(_MLLR_ROUNDS * (mllr and statistics.count >= _MLLR_FRAMES)):
-        sums, present = gmms.empty_sums(), shifts.apply(gmms) if shifts else gmms
-        for _, moved, occupancy in _occupancies(paths, transform, present):
-            present.scorer.accumulate(moved, occupancy, sums)
+    return None if transform is None else Speaker(transform)
+
+
+def refine_speaker(
+    estimator: SpeakerEstimator, speaker: Speaker, heard: Sequence[tuple[np.ndarray, Lattice]]
+) -> tuple[Speaker, list[Lattice]]:
+    """From the lattices of an adapted pass, which are then rescored.
+
+    Only these are right often enough for MLLR: from a first pass, it learns the errors.
+    """
+    gmms, paths, shifts = estimator.gmms, _paths(heard), None
+    statistics = TransformStatistics.empty(gmms.dimension)
+    for features, _, occupancy in _occupancies(paths, None, gmms):
+        estimator.add(statistics, features, adapted(speaker, features), occupancy)
+    has_enough = statistics.count >= _MLLR_FRAMES and estimator.warps is None
+    if (transform := estimator.estimate(statistics)) is None:
+        return speaker, [lattice for _, lattice in heard]
+    if has_enough:
+        sums = gmms.empty_sums()
+        for _, moved, occupancy in _occupancies(paths, transform, gmms):
+            gmms.scorer.accumulate(moved, occupancy, sums)
         shifts = MeanShifts.estimate(gmms, sums, _CLASS_FRAMES, _PRIOR_FRAMES)
-    return Speaker(transform, shifts)
+        gmms = shifts.apply(gmms)
+    lattices = [frames.rescored(gmms.scorer, apply_transform(transform, x)) for x, frames in paths]
+    return Speaker(transform, shifts), lattices

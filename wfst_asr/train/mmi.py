@@ -31,6 +31,8 @@ from wfst_asr.train.trainer import Trainer
 
 PASSES = 4
 _SEARCH = SearchOptions(beam=11, lattice_beam=6, max_active=1500, acoustic_scale=1 / 16)
+# The model is sharper, so the right path falls further behind before it wins.
+_BEAMS = {"beam": 14.0, "lattice_beam": 6.0, "max_active": 6000}
 _BOOST = 0.1  # taken off a rival's cost for each frame on which its phone is wrong
 _SMOOTHING_FRAMES = 100.0  # I-smoothing: the pull of a Gaussian's last values
 _STEP_FACTOR = 2.0  # the larger, the smaller each update
@@ -123,7 +125,9 @@ def _one_pass(trainer: Trainer, number: int) -> Model:
     trainer.report(
         "mmi", f"{number}/{PASSES}", "objective", statistics.objective / statistics.frames
     )
-    return replace(trainer.model, emissions=extended_baum_welch(trainer.model.gmms, statistics))
+    return replace(
+        trainer.model, emissions=extended_baum_welch(trainer.model.gmms, statistics), search=_BEAMS
+    )
 
 
 def discriminative(trainer: Trainer) -> None:
