@@ -6,8 +6,12 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-# WFST_ASR_CHECKED=1 turns on bounds checks, for testing.
-checked = os.environ.get("WFST_ASR_CHECKED") == "1"
+# For testing: WFST_ASR_CHECKED=1 turns on bounds checks, and WFST_ASR_SANITIZED=1 adds the address
+# and undefined-behaviour sanitizers to them. scripts/fuzz.py says how to run such a build.
+sanitized = os.environ.get("WFST_ASR_SANITIZED") == "1"
+checked = sanitized or os.environ.get("WFST_ASR_CHECKED") == "1"
+sanitizers = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if sanitized else []
+tuning = ["-O1", "-g1", "-fno-omit-frame-pointer"] if sanitized else ["-O3", "-g0"]
 sources = Path("csrc")
 
 setup(
@@ -18,7 +22,13 @@ setup(
                 [str(source)],
                 include_dirs=[str(sources)],
                 depends=[str(header) for header in sorted(sources.glob("*.h"))],
-                extra_compile_args=["-O3", "-g0", "-fno-math-errno", "-fno-strict-aliasing"],
+                extra_compile_args=[
+                    *tuning,
+                    *sanitizers,
+                    "-fno-math-errno",
+                    "-fno-strict-aliasing",
+                ],
+                extra_link_args=sanitizers,
             )
             for source in sorted(sources.glob("*.pyx"))
         ],
