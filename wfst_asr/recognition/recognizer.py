@@ -173,6 +173,8 @@ class Recognizer:
 
 
 def _long_seconds(utterance: Utterance) -> float:
-    """The length of a long recording, and 0 for any other."""
-    seconds = 0 if isinstance(utterance, StoredFeatures) else utterance.seconds()
+    """The length of a long recording, and 0 for any other. A pipe may be long."""
+    if isinstance(utterance, StoredFeatures):
+        return 0
+    seconds = 2 * LONG_SECONDS if Path(utterance.path).is_fifo() else utterance.seconds()
     return seconds if seconds > LONG_SECONDS else 0
