@@ -1,7 +1,7 @@
 """The operations that optimise a graph, by the toolkit's kernels or by OpenFst.
 
 The two give equivalent graphs. The kernels are the default: they never store a composition, which
-saves most of the time and memory (docs/performance.md), and they can be bounded and interrupted.
+saves most of the time and memory (docs/performance.md).
 """
 
 from collections.abc import Callable
@@ -22,14 +22,21 @@ class Engine(NamedTuple):
     minimize: Callable[[Fst], Fst]
 
 
+def _limit(left: Fst, right: Fst) -> int:
+    return min(_MIN_ELEMENTS + _GROWTH_LIMIT * (len(left.arcs) + len(right.arcs)), _MAX_ELEMENTS)
+
+
 def determinize_composition(left: Fst, right: Fst) -> Fst:
-    limit = min(_MIN_ELEMENTS + _GROWTH_LIMIT * (len(left.arcs) + len(right.arcs)), _MAX_ELEMENTS)
-    return Fst(*determinize.determinize_composition(left, right, limit))
+    return Fst(*determinize.determinize_composition(left, right, _limit(left, right)))
+
+
+def _by_openfst(left: Fst, right: Fst) -> Fst:
+    return openfst.determinize_composition(left, right, _limit(left, right))
 
 
 ENGINES = {
     "native": Engine(determinize_composition, lambda fst: Fst(*minimize.minimize(fst))),
-    "openfst": Engine(openfst.determinize_composition, openfst.minimize),
+    "openfst": Engine(_by_openfst, openfst.minimize),
 }
 
 

@@ -1,13 +1,21 @@
 """The bridge to OpenFst's pywrapfst, which is imported only when it is needed."""
 
+import marshal
+import os
+import re
+import signal
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from wfst_asr.errors import WfstAsrError
+from wfst_asr.errors import LimitError, WfstAsrError
 from wfst_asr.fst.files import LabelledFst, format_fst, parse_fst
 from wfst_asr.fst.flat import Fst
 
 DELTA = 1 / 1024  # costs closer than this count as equal, here and in the kernels
+_ELEMENT_BYTES = 64  # the memory that OpenFst may take for each element that the kernel may
+_EPSILON_BYTES = 2_000_000_000
 
 
 def library() -> Any:
@@ -34,23 +42,34 @@ def from_openfst(fst: Any, name: str = "the FST") -> LabelledFst:
     return parse_fst(fst.write_to_string(), name)
 
 
-def _result(fst: Any) -> Fst:
-    """OpenFst leaves no state at all where nothing is accepted; the kernels leave the start."""
-    if not fst.num_states():
-        fst.set_start(fst.add_state())
-    return from_openfst(fst).fst
+def _run(operation: str, *inputs: bytes, memory: int) -> Fst:
+    """pywrapfst holds the GIL and ignores signals, so only a process can be stopped or bounded."""
+    import subprocess
 
-
-def determinize_composition(left: Fst, right: Fst) -> Fst:
-    composed = library().compose(
-        to_openfst(left, arc_type="log").arcsort("olabel"),
-        to_openfst(right, arc_type="log").arcsort("ilabel"),
+    library()
+    memory = min(memory, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 3 // 4)
+    done = subprocess.run(
+        [sys.executable, "-P", Path(__file__).with_name("openfst_process.py")],
+        input=marshal.dumps((sys.path, memory, operation, DELTA, inputs)),
+        capture_output=True,
     )
-    return _result(library().determinize(composed, delta=DELTA))
+    if not done.returncode:
+        return parse_fst(done.stdout, "OpenFst's result").fst
+    said = done.stderr.decode(errors="replace").strip()
+    if done.returncode == -signal.SIGKILL or re.search("bad_alloc|MemoryError|allocate mem", said):
+        raise LimitError(f"OpenFst's {operation} was still growing at {memory / 1e9:.1f} GB")
+    raise WfstAsrError(f"OpenFst's {operation} failed with status {done.returncode}: {said[-300:]}")
+
+
+def determinize_composition(left: Fst, right: Fst, max_elements: int) -> Fst:
+    inputs = (format_fst(fst, None, None, "log") for fst in (left, right))
+    return _run("determinization", *inputs, memory=_ELEMENT_BYTES * max_elements)
 
 
 def minimize(fst: Fst) -> Fst:
     """Minimize with labels and weights encoded, so that nothing is pushed."""
-    encoded = library().arcmap(to_openfst(fst), delta=DELTA, map_type="quantize")
-    mapper = library().EncodeMapper("standard", encode_labels=True, encode_weights=True)
-    return _result(encoded.encode(mapper).minimize(allow_nondet=True).decode(mapper))
+    return _run("minimization", format_fst(fst), memory=sys.maxsize)
+
+
+def remove_epsilons(fst: Fst) -> Fst:
+    return _run("removal of epsilons", format_fst(fst), memory=_EPSILON_BYTES)
