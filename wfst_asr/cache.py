@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Protocol, TypeVar
 
-from wfst_asr import __version__, storage
+from wfst_asr import __version__, atomic, storage
 from wfst_asr.errors import StrPath, WfstAsrError
 
 log = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ def _turn(entry: Path) -> Iterator[None]:
     try:
         with suppress(OSError):
             file = held.enter_context(lock.open("ab"))
-            held.callback(lock.unlink)
+            held.enter_context(atomic.scratch(lock))
             held.callback(fcntl.flock, file, fcntl.LOCK_UN)  # a forked child may outlive the file
             if not _try_lock(file):
                 log.info("waiting for another run, which is making the same %s", entry.parent.name)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from wfst_asr import __version__
+from wfst_asr.cli import interrupts
 from wfst_asr.errors import OptionError, WfstAsrError
 
 COMMANDS = {
@@ -59,8 +60,23 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     return parser
 
 
+def _drop_unwritable_output() -> bool:
+    """Python would try it again at exit, and fail noisily."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return True
+    return False
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 0 for success, 2 for wrong usage, and 1 for any other failure."""
+    """Returns the exit status: 0 for success, 2 for wrong usage, and 1 for any other failure.
+
+    With no arguments it is the program itself, and takes charge of the process's signals.
+    """
+    if is_program := arguments is None:
+        interrupts.take_charge()
     # Threads are ours to start: the matrices that BLAS sees are too small to gain from its own.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
@@ -73,17 +89,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
         arguments = sys.argv[1:] if arguments is None else arguments
         options = _parser(arguments).parse_args(arguments)
         log.setLevel(logging.WARNING if options.quiet else logging.INFO)
-        return options.run(options) or 0
+        status = options.run(options) or 0
+        sys.stdout.flush()
+        return status
     except WfstAsrError as error:
         log.error("%s", error)
         return 2 if isinstance(error, OptionError) else 1
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_unwritable_output()
     except OSError as error:
-        log.error("%s%s", f"{error.filename}: " if error.filename else "", error.strerror or error)
+        place = error.filename or (_drop_unwritable_output() and "standard output")
+        log.error("%s%s", f"{place}: " if place else "", error.strerror or error)
     except MemoryError:
         log.error("out of memory")
     except KeyboardInterrupt:
+        if is_program:
+            interrupts.leave()
         log.error("interrupted")
     finally:
         log.removeHandler(handler)

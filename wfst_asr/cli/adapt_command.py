@@ -1,6 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 from wfst_asr import storage
+from wfst_asr.acoustic.model import BUNDLED_MODEL
 from wfst_asr.cli import common
 from wfst_asr.data.corpus import read_corpus
 from wfst_asr.train.adaptation import METHODS, adapt_model
@@ -20,6 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     storage.check_destination(options.out, "model")
+    common.protect([options.out], [options.model or BUNDLED_MODEL])
     corpus = read_corpus(options.corpus, transcripts=True, allow_commands=options.allow_commands)
     adapt_model(
         corpus, options.model, options.lexicon, method=options.method, jobs=options.jobs

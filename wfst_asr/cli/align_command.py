@@ -18,7 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     aligner = Aligner(options.model, options.lexicon)
     corpus = read_inputs(options.corpus, transcripts=True, allow_commands=options.allow_commands)
-    common.protect([options.out], [options.lexicon, *{each.path for each in corpus.utterances}])
+    inputs = [options.lexicon, *options.corpus, *common.files_of(corpus)]
+    common.protect([options.out], inputs, reads_transcripts=True)
     results = aligner.align_all(corpus, options.jobs)
     total = len(corpus.utterances) + len(corpus.problems)
     return common.write_results(options, results, total, "aligning", ".ctm")

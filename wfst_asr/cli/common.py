@@ -5,11 +5,12 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeVar
 
-from wfst_asr.data.corpus import Problem
-from wfst_asr.errors import FileError, OptionError, WfstAsrError
+from wfst_asr import atomic
+from wfst_asr.cli.protection import protect as protect
+from wfst_asr.data.corpus import Corpus, Problem
+from wfst_asr.errors import FileError, StrPath, WfstAsrError
 from wfst_asr.lattice.archive import lattice_writer
 from wfst_asr.lattice.result import Result
 from wfst_asr.outputs import FORMATS, TranscriptWriter, transcript_writer
@@ -81,13 +82,8 @@ def add_outputs(parser: ArgumentParser, consensus: bool | None = None) -> None:
     parser.set_defaults(consensus=bool(consensus), phones=False)
 
 
-def protect(outputs: Iterable[str | None], inputs: Iterable[str | Path | None]) -> None:
-    """Refuse to write one output over another, or over an input."""
-    taken = {Path(path).resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if Path(path).resolve() in taken and not Path(path).is_char_device():
-            raise OptionError(f"{path} is named twice; writing it would destroy what it holds")
-        taken.add(Path(path).resolve())
+def files_of(corpus: Corpus) -> set[StrPath]:
+    return {path for each in corpus.utterances for path in (each.path, each.origin)}
 
 
 class Outcomes:
@@ -132,7 +128,7 @@ def write_results(
     """
     partial = []
     outcomes = Outcomes(total, activity)
-    with ExitStack() as stack:
+    with atomic.together(options.out, options.lattices), ExitStack() as stack:
         add_text = stack.enter_context(open_out(options, total, default_format))
         add_lattice = options.lattices and stack.enter_context(lattice_writer(options.lattices))
         for result in outcomes.successes(results):

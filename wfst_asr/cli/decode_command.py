@@ -73,13 +73,13 @@ def run(options: Namespace) -> int:
         "adapt": not options.no_adapt
     }
     outputs = [options.out, options.lattices]
-    common.protect(outputs, files.values())
+    common.protect(outputs, [*files.values(), *options.inputs])
     if options.microphone or "-" in options.inputs:
         return _decode_live(options, settings)
     if not options.inputs:
         raise OptionError('name the audio to decode, or give "-" or --microphone')
     corpus = read_inputs(options.inputs, allow_commands=options.allow_commands)
-    common.protect(outputs, {utterance.path for utterance in corpus.utterances})
+    common.protect(outputs, common.files_of(corpus))
     if options.scheduler:
         from wfst_asr.recognition.cluster_decoding import decode_on_cluster
 

@@ -1,5 +1,8 @@
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from urllib.parse import unquote
 
+from wfst_asr import atomic
 from wfst_asr.cli import common
 from wfst_asr.interop.htk_lattices import write_htk_lattices
 from wfst_asr.interop.kaldi_graph import export_graph
@@ -28,10 +31,21 @@ def add_arguments(parser: ArgumentParser) -> list[ArgumentParser]:
 
 
 def run(options: Namespace) -> None:
-    common.protect([options.out], [options.source, options.words])
-    if options.kind == "graph":
-        export_graph(options.source, options.out, options.words)
-    elif options.kind == "slf":
-        write_htk_lattices(options.out, load_lattices(options.source))
-    else:
-        write_kaldi_lattices(options.out, load_lattices(options.source), options.words)
+    if options.kind == "slf":
+        lattices, files = load_lattices(options.source), Path(options.out).glob("*.slf")
+        for path in (path for path in files if unquote(path.stem) in lattices):
+            common.protect([path], [], "wfst-asr SLF")
+        write_htk_lattices(options.out, lattices)
+        return
+    is_graph, listing = (
+        options.kind == "graph",
+        None if options.words else f"{options.out}.words.txt",
+    )
+    inputs = [options.source, options.words]
+    common.protect([options.out], inputs, "FST" if is_graph else "Kaldi archive")
+    common.protect([listing], inputs, "symbol table")
+    with atomic.together(options.out, listing):
+        if is_graph:
+            export_graph(options.source, options.out, options.words)
+        else:
+            write_kaldi_lattices(options.out, load_lattices(options.source), options.words)

@@ -1,7 +1,9 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 
+from wfst_asr import atomic
 from wfst_asr.acoustic.model import Model
 from wfst_asr.cli import common
 from wfst_asr.features.batch import FeatureBatch
@@ -24,10 +26,15 @@ def run(options: Namespace) -> int:
     if options.raw:
         pipeline = replace(pipeline.spliced(0), normalize_means=False)
     corpus = read_inputs(options.inputs, allow_commands=options.allow_commands)
-    written = {options.out, options.out.removesuffix(".scp") + ".ark"}
-    common.protect(written, [*options.inputs, *{each.path for each in corpus.utterances}])
+    inputs = [*options.inputs, *common.files_of(corpus)]
+    out = archive = Path(options.out)
+    if out.suffix.lower() == ".scp":
+        archive = out.with_suffix(".ark")
+        common.protect([out], inputs, "Kaldi index")
+    common.protect([archive], inputs, "Kaldi archive")
     batch = FeatureBatch(pipeline, corpus.utterances, options.jobs)
     matrices = batch.map(lambda utterance, features: (utterance.id, features))
     outcomes = common.Outcomes(len(corpus.utterances) + len(corpus.problems), "writing features")
-    write_kaldi_features(options.out, outcomes.successes(chain(corpus.problems, matrices)))
+    with atomic.together(out, archive):
+        write_kaldi_features(out, outcomes.successes(chain(corpus.problems, matrices)))
     return outcomes.status()

@@ -55,6 +55,7 @@ def add_arguments(parser: ArgumentParser) -> list[ArgumentParser]:
 
 
 def _import_ctc(options: Namespace) -> None:
+    storage.check_destination(options.out, "model")
     if is_pretrained(options.tokens):
         model = Model.load(options.tokens)
     else:

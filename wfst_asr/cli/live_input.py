@@ -2,13 +2,11 @@
 
 import logging
 import shutil
-import signal
 import sys
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
+from wfst_asr.cli import interrupts
 from wfst_asr.errors import OptionError, WfstAsrError
 from wfst_asr.lattice.result import Result
 from wfst_asr.recognition.stream import Stream
@@ -52,19 +50,6 @@ def microphone(rate: int) -> Iterator[bytes]:
         raise WfstAsrError(f"the microphone cannot be opened at {rate} Hz: {error}") from None
 
 
-@contextmanager
-def _deferring_interrupts() -> Iterator[list[int]]:
-    caught: list[int] = []
-    if threading.current_thread() is not threading.main_thread():
-        yield caught
-        return
-    before = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
-    try:
-        yield caught
-    finally:
-        signal.signal(signal.SIGINT, before)
-
-
 def live_results(stream: Stream, chunks: Iterator[bytes]) -> Iterator[Result]:
     """Ctrl-C ends the audio as the end of a pipe does, so all that was said is written."""
     shows = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
@@ -74,9 +59,10 @@ def live_results(stream: Stream, chunks: Iterator[bytes]) -> Iterator[Result]:
             width = shutil.get_terminal_size().columns - 1
             print(f"\r\x1b[K{text[-width:]}", end="", file=sys.stderr, flush=True)
 
+    interrupts.spare_next()
     try:
         for chunk in chunks:
-            with _deferring_interrupts() as caught:
+            with interrupts.deferred() as caught:
                 if results := stream.feed(chunk):
                     show("")
                 yield from results

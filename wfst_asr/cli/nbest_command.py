@@ -10,6 +10,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    common.protect([options.out], [])
     lattices = lattice_input.LatticeInput(options)
     outcomes = common.Outcomes(len(lattices), "listing")
     rankings = lattices.map(lambda name, lattice: (name, lattice.nbest(options.n)))

@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     if (options.out or options.format) and not (options.out and options.reference):
         raise OptionError("oracle paths need a REFERENCE and --out")
-    common.protect([options.out], [options.reference])
+    common.protect([options.out], [options.reference], reads_transcripts=True)
     lattices = lattice_input.LatticeInput(options)
     texts = matched_references(lattices.archive, options.reference) if options.reference else {}
 

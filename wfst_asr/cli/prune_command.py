@@ -13,6 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    common.protect([options.out], [options.source])
     lattices = lattice_input.LatticeInput(options)
     outcomes = common.Outcomes(len(lattices), "pruning")
     pruned = lattices.map(lambda name, lattice: (name, lattice.prune(options.beam)))

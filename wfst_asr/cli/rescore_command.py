@@ -62,7 +62,7 @@ def _acoustic_step(options: Namespace) -> Callable[[str, Lattice], Lattice]:
 def run(options: Namespace) -> int:
     if bool(options.model) != bool(options.audio) or not (options.lm or options.model):
         raise OptionError("rescoring needs --lm, or --model together with --audio, or all three")
-    common.protect([options.out, options.lattices], options.lm)
+    common.protect([options.out, options.lattices], [*options.lm, *(options.audio or ())])
     lattices = lattice_input.LatticeInput(options)
 
     def results() -> Iterator[Result | Problem]:

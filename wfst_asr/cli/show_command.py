@@ -186,7 +186,8 @@ def run(options: Namespace) -> None:
             raise OptionError(f"{flag} does not apply to {options.source or 'this picture'}")
     is_plot = kind in ("audio", "lattices", "model")
     form = format_of(options.out, FORMATS if is_plot else (*FORMATS, "dot"))
-    common.protect([options.out], [options.source, options.lexicon, options.grammar])
+    inputs = [options.source, options.lexicon, options.grammar, options.words]
+    common.protect([options.out], inputs, form)
     storage.check_destination(options.out)
     if kind == "model":
         from wfst_asr.pictures.training import draw_training

@@ -85,6 +85,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     storage.check_destination(options.out, "model")
+    common.protect([options.out, options.work], [])
     model = train_model(
         read_corpus(options.corpus, transcripts=True, allow_commands=options.allow_commands),
         options.lexicon,

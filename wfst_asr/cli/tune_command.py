@@ -1,6 +1,6 @@
 from argparse import ArgumentParser, Namespace
 
-from wfst_asr import storage
+from wfst_asr import atomic, storage
 from wfst_asr.acoustic.model import Model
 from wfst_asr.cli import common, lattice_input
 from wfst_asr.errors import FileError, MismatchError
@@ -45,9 +45,11 @@ def run(options: Namespace) -> None:
         print("calibration unchanged: too few right or wrong words")
     else:
         print(f"normalised cross entropy of confidences {best.cross_entropy:.3f}")
-    for path, target in targets.items():
-        if isinstance(target, Model):
-            best.apply(target).save(path)
-        else:
-            save_lattices(path, ((name, best.apply(each)) for name, each in target.items()))
+    with atomic.together(*targets):
+        for path, target in targets.items():
+            if isinstance(target, Model):
+                best.apply(target).save(path)
+            else:
+                save_lattices(path, ((name, best.apply(each)) for name, each in target.items()))
+    for path in targets:
         common.log.info("saved as the defaults of %s", path)

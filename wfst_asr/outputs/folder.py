@@ -67,4 +67,4 @@ class ResultFolder:
             if (line := digest.hexdigest().encode()) not in self._digests:
                 self._digests.add(line)
                 with self._list.open("ab") as digests:
-                    digests.write(line + b"\n")
+                    digests.write(b"\n" + line)  # a full disk may have cut the last line

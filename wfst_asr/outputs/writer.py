@@ -27,6 +27,8 @@ FORMATS: dict[str, type[Format]] = {
     "vtt": WebVtt,
     "textgrid": TextGrid,
 }
+# By its name, a file that the shell has opened for appending would be replaced.
+_STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
 
 
 def _encoded(*parts: Iterable[str]) -> Iterator[bytes]:
@@ -106,7 +108,7 @@ def transcript_writer(
     recordings are to come. Subtitles and TextGrids hold one each, so several go into a folder at
     ``path``, while all the results of a lone one, such as a stream's, go into one file.
     """
-    place = None if path is None or path == "-" else Path(path)
+    place = None if path is None or os.fspath(path) in _STANDARD_OUTPUT else Path(path)
     is_stream = place is None or (place.exists() and not (place.is_file() or place.is_dir()))
     has_slash = os.fspath(path or "").endswith(("/", os.sep))
     may_be_folder = place and not is_stream and (has_slash or place.is_dir() or not place.suffix)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from wfst_asr import __version__
+from wfst_asr import __version__, atomic
 from wfst_asr.data.corpus import Corpus
 from wfst_asr.errors import FileError, StrPath
 
@@ -31,7 +31,7 @@ def run_key(corpus: Corpus, *settings: object) -> str:
 def workspace(folder: StrPath | None, key: str) -> Iterator[Path]:
     """It outlives a run that fails after a checkpoint, and is emptied if it was another run's."""
     with ExitStack() as stack:
-        folder = Path(folder or stack.enter_context(tempfile.TemporaryDirectory()))
+        folder = Path(folder or stack.enter_context(atomic.scratch(Path(tempfile.mkdtemp()))))
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()) and not (folder / _MARK).exists():
             raise FileError(folder, "holds other files, so it cannot be the work folder")
@@ -41,17 +41,19 @@ def workspace(folder: StrPath | None, key: str) -> Iterator[Path]:
         except BlockingIOError:
             raise FileError(folder, "is in use by another training run") from None
         if (folder / _MARK).read_text() != key:
+            mark.truncate(0)  # first, so that what is half deleted is never resumed from
             shutil.rmtree(files, ignore_errors=True)
-            mark.truncate(0)
             print(key, end="", file=mark, flush=True)
         # Caches are not synced, so after a power cut they may be damaged.
         shutil.rmtree(files / "cache", ignore_errors=True)
         finished = False
         try:
-            yield files
+            with atomic.scratch(files / "cache"):
+                yield files
             finished = True
         finally:
             if finished or not (files / "checkpoint").exists():
+                mark.truncate(0)
                 shutil.rmtree(files, ignore_errors=True)
                 (folder / _MARK).unlink()
                 with suppress(OSError):
