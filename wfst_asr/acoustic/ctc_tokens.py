@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from wfst_asr.data.text import open_bytes, split_fields
+from wfst_asr.data.text import open_bytes, split_fields, uncompressed_name
 from wfst_asr.errors import FileError, OptionError, StrPath
 
 # The topology has an arc for each pair of tokens.
@@ -106,7 +106,7 @@ def read_json(path: StrPath) -> Any:
 
 def read_token_names(path: StrPath) -> list[str]:
     """From a JSON list or map to columns, or from lines of ``token`` or ``token column``."""
-    if re.search(r"\.json(\.\w+)?$", str(path), re.IGNORECASE):
+    if uncompressed_name(path).suffix.lower() == ".json":
         listed = read_json(path)
         if isinstance(listed, list) and all(isinstance(name, str) for name in listed):
             return listed

@@ -3,6 +3,7 @@ from collections.abc import Callable
 
 from wfst_asr import storage
 from wfst_asr.cli import common
+from wfst_asr.data.text import COMPRESSED_SUFFIXES
 from wfst_asr.errors import OptionError
 from wfst_asr.lm.evaluation import perplexity
 from wfst_asr.lm.loading import load_lm
@@ -83,7 +84,7 @@ def run(options: Namespace) -> None:
 
 def _check_output(path: str, inputs: list[str | None], kind: str | None = None) -> None:
     common.protect([path], inputs)
-    if kind and path.lower().endswith((".arpa", ".gz", ".xz", ".bz2")):
+    if kind and path.lower().endswith((".arpa", *COMPRESSED_SUFFIXES)):
         raise OptionError(f"{path}: this model is neither ARPA nor compressed; name it NAME.lm")
     storage.check_destination(path, kind)
 

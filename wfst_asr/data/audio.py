@@ -1,25 +1,23 @@
 """Audio files and arrays as mono float32 samples on the 16-bit scale, at a wanted rate."""
 
-import io
 import logging
 import math
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wfst_asr.data.levels import faint_gain, mix_channels
+from wfst_asr.data.recording import MAX_CHANNELS, MAX_RATE, MIN_RATE, Recording
 from wfst_asr.errors import FileError, OptionError, StrPath
 
 if TYPE_CHECKING:
     from soundfile import SoundFile
 
-MIN_RATE, MAX_RATE = 1_000, 768_000
-MAX_CHANNELS = 64
 MAX_HOURS = 12
 # Times written by hand or rounded by other tools overshoot a little. Kaldi allows as much.
 MAX_OVERSHOOT = 0.5
@@ -35,53 +33,51 @@ logger = logging.getLogger(__name__)
 
 
 def read_audio(
-    path: StrPath,
-    rate: int,
-    start: float = 0.0,
-    end: float | None = None,
-    *,
-    content: bytes | None = None,
+    audio: Recording | StrPath, rate: int, start: float = 0.0, end: float | None = None
 ) -> np.ndarray:
-    """The samples from `start` to `end` seconds. Given `content`, the path is only its name."""
-    with _reading(path, rate, start, end, content) as file:
-        blocks = list(_read_span(path, file, start, end, _BLOCK_SAMPLES, MAX_HOURS))
+    """The samples from `start` to `end` seconds."""
+    recording = Recording.of(audio)
+    with _reading(recording, rate, start, end) as file:
+        blocks = list(_read_span(recording.name, file, start, end, _BLOCK_SAMPLES, MAX_HOURS))
         samples = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
         return prepare_samples(samples, file.samplerate, rate, frames_first=True)
 
 
 def read_blocks(
-    path: StrPath,
-    rate: int,
-    start: float = 0.0,
-    end: float | None = None,
-    *,
-    content: bytes | None = None,
+    audio: Recording | StrPath, rate: int, start: float = 0.0, end: float | None = None
 ) -> Iterator[np.ndarray]:
     """What ``read_audio`` gives, a few seconds at a time, and so for any length."""
-    with _reading(path, rate, start, end, content) as file:
+    recording = Recording.of(audio)
+
+    def mixed(file: "SoundFile") -> Iterator[np.ndarray]:
+        for block in _read_span(recording.name, file, start, end, _STREAMED_SAMPLES, math.inf):
+            yield mix_channels(scaled_frames(block, frames_first=True))
+
+    with _reading(recording, rate, start, end) as file:
+        gain = faint_gain(mixed(file))
+    with _reading(recording, rate, start, end) as file:
         resampler = Resampler(file.samplerate, rate)
-        for block in _read_span(path, file, start, end, _STREAMED_SAMPLES, math.inf):
-            yield resampler(mix_channels(scaled_frames(block, frames_first=True)))
+        yield from (resampler(gain * block) for block in mixed(file))
         yield resampler(np.zeros(0, np.float32), last=True)
 
 
 @contextmanager
 def _reading(
-    path: StrPath, rate: int, start: float, end: float | None, content: bytes | None
+    recording: Recording, rate: int, start: float, end: float | None
 ) -> Iterator["SoundFile"]:
     _check_rate(rate)
     if not (0 <= start < math.inf and (end is None or start < end < math.inf)):
         raise OptionError(f"a segment cannot run from {start} s to {end} s")
     try:
-        with _open(path, content) as file:
+        with recording.open() as file:
             yield file
     except OptionError as error:
-        raise FileError(path, str(error)) from None
+        raise FileError(recording.name, str(error)) from None
 
 
-def read_header(path: StrPath, *, content: bytes | None = None) -> tuple[int, float]:
+def read_header(audio: Recording | StrPath) -> tuple[int, float]:
     """The rate that a file was recorded at, and the seconds that it claims to last."""
-    with _open(path, content) as file:
+    with Recording.of(audio, peek=True).open() as file:
         return file.samplerate, file.frames / file.samplerate
 
 
@@ -108,9 +104,11 @@ def scaled_frames(samples: ArrayLike, frames_first: bool = False) -> np.ndarray:
 def prepare_samples(
     samples: ArrayLike, from_rate: int, rate: int, *, frames_first: bool = False
 ) -> np.ndarray:
-    """Convert what ``scaled_frames`` takes to one channel at ``rate``."""
+    """Convert what ``scaled_frames`` takes to one channel at ``rate``, raised if it is faint."""
     resampler = Resampler(from_rate, rate)
-    return resampler(mix_channels(scaled_frames(samples, frames_first)), last=True)
+    mixed = mix_channels(scaled_frames(samples, frames_first))
+    gain = faint_gain([mixed])
+    return resampler(mixed if gain == 1 else gain * mixed, last=True)
 
 
 class Resampler:
@@ -162,57 +160,6 @@ def _to_16_bit_scale(array: np.ndarray) -> np.ndarray:
     if scale != 1:
         scaled *= scale
     return scaled
-
-
-def mix_channels(frames: np.ndarray) -> np.ndarray:
-    """The mean of the channels that carry sound, or the loudest if they cancel each other."""
-    channels = frames.T
-    if len(channels) == 1 or not len(frames):
-        return channels[0]
-    power = np.array([channel.var() for channel in channels])
-    live = power >= 1e-4 * power.max()
-    mean = channels[live].mean(axis=0)
-    return mean if mean.var() >= 0.01 * power[live].mean() else channels[power.argmax()].copy()
-
-
-@contextmanager
-def _open(path: StrPath, content: bytes | None) -> Iterator["SoundFile"]:
-    import soundfile
-
-    try:
-        if content is None:
-            with Path(path).open("rb") as stream:
-                # A pipe cannot seek, and soundfile wants to be told the format of a *.raw name.
-                if not stream.seekable() or Path(path).suffix.lower() == ".raw":
-                    content = stream.read()
-        name = os.fsencode(path) if os.name == "posix" else os.fspath(path)
-        file = soundfile.SoundFile(name if content is None else io.BytesIO(content))
-        if file.frames == 0 and file.format in ("WAV", "WAVEX"):
-            file.close()
-            file = soundfile.SoundFile(_with_open_length(content or Path(path).read_bytes()))
-        with file:
-            if not MIN_RATE <= file.samplerate <= MAX_RATE or file.channels > MAX_CHANNELS:
-                raise FileError(
-                    path,
-                    f"its header claims {file.samplerate} Hz and {file.channels} channel(s); the "
-                    f"limits are {MIN_RATE} to {MAX_RATE} Hz and {MAX_CHANNELS} channels",
-                )
-            yield file
-    except OSError as error:
-        raise FileError(path, f"cannot be read: {error.strerror}") from error
-    except soundfile.LibsndfileError as error:
-        raise FileError(
-            path,
-            f"is damaged, or is not audio that can be read ({error.error_string.rstrip('.')}). "
-            "To convert it: ffmpeg -i FILE converted.wav",
-        ) from error
-
-
-def _with_open_length(wav: bytes) -> io.BytesIO:
-    """Turn the zero length that some writers to a pipe leave into "up to the end of the file"."""
-    if int.from_bytes(wav[4:8], "little") + 8 != len(wav):
-        wav = wav.replace(b"data\0\0\0\0", b"data\xff\xff\xff\xff", 1)
-    return io.BytesIO(wav)
 
 
 def _read_span(

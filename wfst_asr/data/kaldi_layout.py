@@ -3,16 +3,20 @@
 import logging
 import math
 import os
+import re
 import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
+from wfst_asr.data.commands import CommandRunner
 from wfst_asr.data.tables import Row, as_id, read_table
 from wfst_asr.data.text import split_fields
 from wfst_asr.data.utterance import Entry, Utterance
 from wfst_asr.errors import FileError
 
 logger = logging.getLogger(__name__)
+
+_IN_ARCHIVE = re.compile(r"(.+):([0-9]{1,15})")
 
 
 def read_data_directory(folder: Path, transcripts: bool, allow_commands: bool) -> list[Entry]:
@@ -30,7 +34,7 @@ def read_data_directory(folder: Path, transcripts: bool, allow_commands: bool) -
     if (unnamed := listed.keys() - speakers.keys()) and (folder / "utt2spk").exists():
         message = '%s: lacks %d utterance(s), such as "%s"; each is taken as its own speaker'
         logger.warning(message, folder / "utt2spk", len(unnamed), min(unnamed))
-    entries = []
+    entries, runner = [], CommandRunner() if allow_commands else None
     for key in {**listed, **texts}:
         speaker, text = speakers.get(key, Row("", 0)), texts.get(key)
         utterance = Utterance(key, as_id(speaker.value), scp, origin=str(scp))
@@ -48,8 +52,9 @@ def read_data_directory(folder: Path, transcripts: bool, allow_commands: bool) -
             recording = listed[key]
             if segments:
                 recording, start, end = _segment(folder / "segments", segments[key], recordings)
-                utterance = replace(utterance, start=start, end=end)
-            entry.utterance = _with_audio(utterance, scp, recording, allow_commands)
+                place = f"{folder / 'segments'}:{segments[key].line}"
+                utterance = replace(utterance, start=start, end=end, segment_origin=place)
+            entry.utterance = _with_audio(utterance, scp, recording, runner)
         except FileError as error:
             entry.audio_fault = error
         entries.append(entry)
@@ -73,16 +78,24 @@ def _segment(path: Path, row: Row, recordings: dict[str, Row]) -> tuple[Row, flo
     return recording, start, None if end == -1 else end
 
 
-def _with_audio(utterance: Utterance, scp: Path, row: Row, allow_commands: bool) -> Utterance:
+def _with_audio(utterance: Utterance, scp: Path, row: Row, runner: CommandRunner | None) -> Utterance:
     if row.value.endswith("|"):
-        if not allow_commands:
+        if runner is None:
             problem = "the audio comes from a command; if you trust it, use --allow-commands"
             raise FileError(scp, problem, row.line)
-        return replace(utterance, command=row.value[:-1].strip())
+        return replace(utterance, command=row.value[:-1].strip(), runner=runner)
+    if path := _find(row.value, scp.parent):
+        return replace(utterance, path=path)
+    if (place := _IN_ARCHIVE.fullmatch(row.value)) and (path := _find(place[1], scp.parent)):
+        return replace(utterance, path=path, offset=int(place[2]))
+    raise FileError(scp, f'the audio file "{row.value}" does not exist', row.line)
+
+
+def _find(written: str, folder: Path) -> Path | None:
     # Kaldi's paths start from the recipe's folder, which is usually two above the data directory.
     # Lines are read as NFC, whereas a file name that came from macOS may be decomposed.
-    for name in (row.value, unicodedata.normalize("NFD", row.value)):
-        for base in (Path(), scp.parent, scp.parent / "..", scp.parent / "../.."):
+    for name in (written, unicodedata.normalize("NFD", written)):
+        for base in (Path(), folder, folder / "..", folder / "../.."):
             if os.path.isfile(base / name):  # noqa: PTH113 (Path.is_file raises on overlong names)
-                return replace(utterance, path=base / name)
-    raise FileError(scp, f'the audio file "{row.value}" does not exist', row.line)
+                return base / name
+    return None

@@ -11,12 +11,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from wfst_asr import storage
 from wfst_asr.errors import FileError, StrPath
 
 MAX_LINE_LENGTH = 10_000_000
+# Compressed data may grow to this size, plus this many times its own. ARPA files grow fivefold.
+MAX_FREE_BYTES, MAX_EXPANSION = 100_000_000, 100
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 # The quick settings: the default ones take several times longer to save a tenth of the size.
@@ -25,17 +27,71 @@ _COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
     ".xz": lambda file: lzma.LZMAFile(file, "wb", preset=1),  # noqa: SIM115
     ".bz2": lambda file: bz2.BZ2File(file, "wb"),
 }
+COMPRESSED_SUFFIXES = tuple(_OPENERS)
+_BLOCK_BYTES = 1 << 16
 _FIELD = re.compile(r"\S+", re.ASCII)
 # Bytes that are not UTF-8 arrive as lone surrogates, so that the error can name their line.
 _UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+def is_compressed(path: StrPath) -> bool:
+    return Path(path).suffix.lower() in COMPRESSED_SUFFIXES
+
+
+def uncompressed_name(path: StrPath) -> Path:
+    """``lm.arpa`` for ``lm.arpa.gz``, and any other path as it is."""
+    return Path(path).with_suffix("") if is_compressed(path) else Path(path)
+
+
+class _Counted:
+    """Knows how much of a file was read, which a pipe cannot tell."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.size = file, 0
+
+    def read(self, size: int) -> bytes:
+        self.size += len(data := self._file.read(size))
+        return data
+
+
+class _Decompressed(io.RawIOBase):
+    def __init__(self, file: BinaryIO, path: StrPath) -> None:
+        self._path, self._packed, self._size = path, _Counted(file), 0
+        self._stream = _OPENERS[Path(path).suffix.lower()](self._packed, "rb")
+        self._ahead = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if count := self._ahead.readinto(buffer):
+            return count
+        # While the data grows too fast, read ahead, so that the refusal waits for no parser.
+        self._ahead = io.BytesIO()
+        while count := self._ahead.write(self._stream.read(_BLOCK_BYTES)):
+            self._size += count
+            excess = self._size - MAX_EXPANSION * self._packed.size
+            if excess <= 0:
+                break
+            if excess > MAX_FREE_BYTES:
+                raise FileError(
+                    self._path,
+                    f"expands past the limit of {MAX_FREE_BYTES:,} bytes plus {MAX_EXPANSION} "
+                    "times its own size; if you trust it, decompress it first",
+                )
+        self._ahead.seek(0)
+        return self._ahead.readinto(buffer)
 
 
 @contextmanager
 def open_bytes(path: StrPath) -> Iterator[BinaryIO]:
     """Open a file, decompressing by its extension. A failed read in the block is a FileError."""
     try:
-        with _OPENERS.get(Path(path).suffix.lower(), open)(path, "rb") as stream:
-            yield stream
+        with Path(path).open("rb") as file:
+            if is_compressed(path):
+                yield cast(BinaryIO, io.BufferedReader(_Decompressed(file, path), _BLOCK_BYTES))
+            else:
+                yield file
     except EOFError as error:
         raise FileError(path, "is truncated: the compressed data stops early") from error
     except (OSError, lzma.LZMAError, zlib.error) as error:
@@ -54,10 +110,13 @@ def writing_bytes(path: StrPath) -> Iterator[BinaryIO]:
 
 def read_lines(path: StrPath) -> Iterator[tuple[int, str]]:
     """The number and the stripped NFC text of each line of a UTF-8 file that is not blank."""
-    with (
-        open_bytes(path) as stream,
-        io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape") as text,
-    ):
+    with open_bytes(path) as stream:
+        yield from lines_of(stream, path)
+
+
+def lines_of(stream: BinaryIO, path: StrPath) -> Iterator[tuple[int, str]]:
+    """``read_lines`` for a file that is open already."""
+    with io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape") as text:
         for number, line in enumerate(iter(partial(text.readline, MAX_LINE_LENGTH + 1), ""), 1):
             if "\0" in line or (not line.isascii() and _UNDECODED.search(line)):
                 raise FileError(path, "is not UTF-8 text; save the file as UTF-8", number)

@@ -1,14 +1,15 @@
 """An utterance, and what a corpus layout reports about one."""
 
-import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from wfst_asr.data.audio import read_audio, read_blocks, read_header
+from wfst_asr.data.commands import CommandRunner
+from wfst_asr.data.recording import Recording
 from wfst_asr.errors import FileError
 
 
@@ -25,42 +26,47 @@ class Utterance:
     origin: str = ""
     # A shell command that writes the audio. The path is then the wav.scp that holds it.
     command: str | None = None
+    offset: int = 0
+    """Where the audio starts, if the path is that of a Kaldi archive."""
+    segment_origin: str = ""
+    runner: CommandRunner | None = field(default=None, repr=False, compare=False)
 
     def read(self, rate: int) -> np.ndarray:
         """Mono float32 samples on the 16-bit scale, at the given rate."""
-        return read_audio(self._name(), rate, self.start, self.end, content=self._output())
+        with self._naming_segment():
+            return read_audio(self._audio(), rate, self.start, self.end)
 
     def sample_rate(self) -> int:
         """The rate that the audio was recorded at."""
-        return read_header(self._name(), content=self._output())[0]
+        return read_header(self._audio())[0]
 
     def blocks(self, rate: int) -> Iterator[np.ndarray]:
         """What ``read`` gives, a few seconds at a time."""
-        return read_blocks(self._name(), rate, self.start, self.end, content=self._output())
+        with self._naming_segment():
+            yield from read_blocks(self._audio(), rate, self.start, self.end)
 
     def seconds(self) -> float:
-        """How long it claims to be. 0 if that cannot be told without spending or running it."""
+        """How long it claims to be, or 0 if it has a fault, which reading it will report."""
         if self.end is not None:
             return self.end - self.start
-        if self.command is None:
-            with suppress(FileError, OSError):  # a fault is reported when the audio is read
-                return read_header(self.path)[1] - self.start if Path(self.path).is_file() else 0
+        with suppress(FileError):
+            return read_header(self._audio())[1] - self.start
         return 0
 
-    def _name(self) -> Path | str:
-        return self.path if self.command is None else f'{self.path}: output of "{self.command}"'
+    def _audio(self) -> Recording | Path:
+        if self.command is not None:
+            output = (self.runner or CommandRunner()).output(self.command, self.path)
+            return Recording(f'{self.path}: output of "{self.command}"', output)
+        return Recording(self.path, offset=self.offset) if self.offset else self.path
 
-    def _output(self) -> bytes | None:
-        if self.command is None:
-            return None
-        done = subprocess.run(
-            self.command, shell=True, stdin=subprocess.DEVNULL, capture_output=True, check=False
-        )
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").strip().splitlines()[-1:]
-            failure = f'the command "{self.command}" failed with status {done.returncode}'
-            raise FileError(self.path, ": ".join([failure, *said]))
-        return done.stdout
+    @contextmanager
+    def _naming_segment(self) -> Iterator[None]:
+        try:
+            yield
+        except FileError as error:
+            if not self.segment_origin:
+                raise
+            raise FileError(self.segment_origin, str(error)) from error
 
 
 @dataclass

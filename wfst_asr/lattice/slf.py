@@ -6,12 +6,11 @@ word, and higher is better. Dividing by ``-lmscale`` gives our cost.
 
 import math
 import re
-from pathlib import Path
 
 import numpy as np
 
 from wfst_asr.data.tables import as_id
-from wfst_asr.data.text import read_lines, writing_bytes
+from wfst_asr.data.text import read_lines, uncompressed_name, writing_bytes
 from wfst_asr.errors import FileError, StrPath
 from wfst_asr.lattice.assembly import assemble, word_symbols
 from wfst_asr.lattice.base import AnyLattice, BaseLattice, check_penalty, check_scale
@@ -215,8 +214,7 @@ def read_slf(
         except ValueError as error:
             raise FileError(path, str(error), number) from None
     try:
-        stem = re.sub(r"\.(gz|xz|bz2)$", "", Path(path).name, flags=re.IGNORECASE)
-        name = _unescaped(parser.header.get("U", "")) or Path(stem).stem
+        name = _unescaped(parser.header.get("U", "")) or uncompressed_name(path).stem
         return as_id(name), parser.lattice(kind)
     except ValueError as error:
         raise FileError(path, f"is not an SLF lattice: {error}") from None
