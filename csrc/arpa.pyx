@@ -9,6 +9,7 @@ cdef enum:
     MAX_WORD_BYTES = 1024
 
 cdef double IMPOSSIBLE = -99  # the log10 that stands for probability 0
+cdef double MAX_BACKOFF = 20  # a graph may always back off, so a vast weight would draw every path
 
 
 cdef inline bint is_gap(char c) noexcept nogil:
@@ -77,7 +78,7 @@ cdef class Parser:
         if self.order == 1 and self.vocabulary.size == known:
             self.fault = b"lists a word for the second time"
         if self.order > 1 and self.vocabulary.size > known:
-            self.fault = b"has a word that the 1-grams lack, or too few words"
+            self.fault = b'has the word "{}", which the 1-grams lack, or too few words'
         return 0
 
     cdef const char* read_line(self, const char* p) except NULL nogil:
@@ -99,8 +100,10 @@ cdef class Parser:
                 self.add_word(start, p - start)
             else:
                 backoff = read_number(start, p)
-                if field > self.order + 1 or not backoff < 1e3:
+                if field > self.order + 1 or backoff != backoff:
                     self.fault = b"has too many words, or a back-off weight that is not a number"
+                elif backoff > MAX_BACKOFF:
+                    self.fault = b"has too many words, or a log back-off weight of more than 20"
             field += 1
             while is_gap(p[0]):
                 p += 1

@@ -111,7 +111,7 @@ def test_a_file_cut_at_any_byte_is_called_truncated(tmp_path):
         ("-0.4\tyes", "-0,4\tyes", ":8: "),
         ("-0.25", "nan", ":8: .*not a number"),
         ("-0.6\tnö", "-0.6\tyes", ":9: .*second time"),
-        ("yes nö", "yes maybe", ':13: .*maybe" has a word that the 1-grams lack'),
+        ("yes nö", "yes maybe", ':13: .*has the word "maybe", which the 1-grams lack'),
         ("yes nö", "yes", ":13: .*too few words"),
         ("yes nö", "yes nö yes", ":13: .*too many words"),
         ("yes nö", "<s> yes", '"<s> yes" twice'),

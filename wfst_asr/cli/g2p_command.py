@@ -13,7 +13,7 @@ from wfst_asr.errors import WfstAsrError
 from wfst_asr.g2p.bundled import g2p_for
 from wfst_asr.g2p.evaluation import count_errors
 from wfst_asr.g2p.model import G2p
-from wfst_asr.g2p.word_list import read_word_list
+from wfst_asr.g2p.word_list import read_words
 from wfst_asr.progress import progress
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ def _train(options: Namespace) -> None:
 
 def _guess(options: Namespace) -> int:
     common.protect([options.out], [options.words, options.g2p, options.model])
-    words = read_word_list(options.words)
+    words = read_words(options.words)
     g2p = G2p.load(options.g2p) if options.g2p else g2p_for(Model.load(options.model).lexicon)
     # Phones that are numbers would be taken for probabilities, unless each line has one.
     weighted = options.nbest > 1 or any(phone[:1].isdigit() for phone in g2p.phones)

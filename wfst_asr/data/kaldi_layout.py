@@ -78,7 +78,9 @@ def _segment(path: Path, row: Row, recordings: dict[str, Row]) -> tuple[Row, flo
     return recording, start, None if end == -1 else end
 
 
-def _with_audio(utterance: Utterance, scp: Path, row: Row, runner: CommandRunner | None) -> Utterance:
+def _with_audio(
+    utterance: Utterance, scp: Path, row: Row, runner: CommandRunner | None
+) -> Utterance:
     if row.value.endswith("|"):
         if runner is None:
             problem = "the audio comes from a command; if you trust it, use --allow-commands"

@@ -10,11 +10,12 @@ from itertools import chain, takewhile
 from typing import NamedTuple, Self
 
 from wfst_asr.data.text import read_lines, split_fields
-from wfst_asr.data.words import Vocabulary
+from wfst_asr.data.words import UNSPOKEN, Vocabulary
 from wfst_asr.errors import FileError, StrPath
 
-# Other toolkits list these in the lexicon; here the graph supplies silence and sentence ends.
-_FILLERS = frozenset({"<s>", "</s>", "<sil>", "<eps>"})
+_COMMENT_MARKS = frozenset({"#", ";", "//", "%"})
+_OUTPUT_SYMBOL = re.compile(r"\[[^\[\]]*\]")
+_SEPARATOR = re.compile(r"(?<=.)[,;|]")
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
@@ -134,7 +135,7 @@ def _phones_of(entries: Iterable[Pronunciation]) -> set[str]:
 
 def _respell(phone: str, known: Collection[str]) -> str:
     """The known phone that is meant, or "" if there is not exactly one."""
-    for wanted in (phone, phone.rstrip("0123456789")):
+    for wanted in (phone, phone.rstrip("0123456789").lstrip("ˈˌ")):
         if wanted in known:
             return wanted
         alike = [other for other in known if other.lower() == wanted.lower()]
@@ -145,23 +146,27 @@ def _respell(phone: str, known: Collection[str]) -> str:
 
 def _read_entries(path: StrPath) -> list[Pronunciation]:
     """Every entry, with any probability still in the place of its first phone."""
-    entries, hashes, phrases = [], [], []
+    entries, comments, phrases = [], [], []
     for number, line in read_lines(path):
         word, *phones = split_fields(line)
-        if word in _FILLERS or word.startswith((";;", "##")):
+        if not line.isascii():
+            phones = " ".join(phones).split()  # no phone has a no-break space in it
+        if "#" in line or "//" in line:
+            phones = list(takewhile(lambda phone: not phone.startswith(("#", "//")), phones))
+        if word.startswith((";;", "##")) or (word[0] == "<" and _is_filler(word, phones)):
             continue
-        if "#" in line:
-            phones = list(takewhile(lambda phone: phone[0] != "#", phones))
         if word[-1] == ")":
             word = _VARIANT.sub("", word)
         entry = Pronunciation(word, tuple(phones), 0.0, number)
-        if word == "#":
-            hashes.append(entry)
+        if word in _COMMENT_MARKS:
+            comments.append(entry)
             continue
         if "\t" in line and 1 < len(split_fields(line.partition("\t")[0])) <= len(phones):
             phrases.append(entry)
         entries.append(entry)
-    if hashes or phrases:
+    _check_separators(path, entries)
+    entries = _without_output_symbols(entries)
+    if comments or phrases:
         # Only the rest of the file can tell a comment from the word "#", and "new york<tab>..."
         # from a line that merely mixes spaces and tabs.
         doubtful = set(phrases)
@@ -170,8 +175,40 @@ def _read_entries(path: StrPath) -> list[Pronunciation]:
             if second not in known and not _NUMBER.fullmatch(second):
                 problem = f'"{word} {second}" has a space in it; join its parts with "_" or "-"'
                 raise FileError(path, problem, number)
-        entries += [entry for entry in hashes if entry.phones and known.issuperset(entry.phones)]
+        entries += [entry for entry in comments if _is_pronounced(entry, known)]
         entries.sort(key=lambda entry: entry.line)
+    return entries
+
+
+def _is_filler(word: str, fields: list[str]) -> bool:
+    """A silence has one phone. With more, a word is only spelled like one."""
+    phones = [f for f in fields if not (_NUMBER.fullmatch(f) or _OUTPUT_SYMBOL.fullmatch(f))]
+    return word.lower() in ("<s>", "</s>") or (word in UNSPOKEN and len(phones) < 2)
+
+
+def _is_pronounced(entry: Pronunciation, phones: set[str]) -> bool:
+    weighted = len(entry.phones) > 1 and _NUMBER.fullmatch(entry.phones[0])
+    return bool(entry.phones) and phones.issuperset(entry.phones[bool(weighted) :])
+
+
+def _check_separators(path: StrPath, entries: list[Pronunciation]) -> None:
+    if any(entry.phones for entry in entries[1:]) and all(
+        _SEPARATOR.search(e.word) for e in entries
+    ):
+        word, line = entries[0].word, entries[0].line
+        problem = f'"{word}" is not one word; put a space or a tab between a word and its phones'
+        raise FileError(path, problem, line)
+
+
+def _without_output_symbols(entries: list[Pronunciation]) -> list[Pronunciation]:
+    """HTK has ``word [what to write] phones``. A phone in brackets would also stand elsewhere."""
+    marked = [n for n, e in enumerate(entries) if len(e.phones) > 1 and e.phones[0][0] == "["]
+    if marked:
+        phones = _phones_of(e._replace(phones=e.phones[1:] or e.phones) for e in entries)
+        for index in marked:
+            first, *rest = entries[index].phones
+            if _OUTPUT_SYMBOL.fullmatch(first) and first not in phones:
+                entries[index] = entries[index]._replace(phones=tuple(rest))
     return entries
 
 

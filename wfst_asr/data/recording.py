@@ -29,7 +29,7 @@ class Recording(NamedTuple):
 
     @classmethod
     def of(cls, audio: "Recording | StrPath", peek: bool = False) -> "Recording":
-        """One that can be opened many times. To ``peek`` leaves a pipe's audio for the next call."""
+        """One that can be opened many times. ``peek`` leaves a pipe's audio for the next call."""
         if isinstance(audio, Recording):
             return audio
         with _explained(audio):

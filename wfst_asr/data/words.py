@@ -8,12 +8,13 @@ from functools import cached_property
 from wfst_asr.data.text import split_fields
 
 UNKNOWN = "<unk>"
+# Other toolkits write these among the words. Here the graph supplies pauses and sentence ends.
+UNSPOKEN = ("<s>", "</s>", "<sil>", "<eps>")
 
 _APOSTROPHES = "'’‘ʼ＇"
 _PLAIN_APOSTROPHES = str.maketrans(dict.fromkeys(_APOSTROPHES, "'"))
 _MARKER = re.compile(r"(<[^<>]+>|\[[^\[\]]+\])")
 _DASH = re.compile(r"--+|[–—―]")
-_SENTENCE_MARKERS = ("<s>", "</s>")
 # An apostrophe that starts one of these stands for lost letters, and opens no quotation.
 _ELISION = re.compile(r"'(t|tis|twas|twere|twill|twould|em|cause|til|bout|n|s)")
 
@@ -47,7 +48,7 @@ def plain_words(text: str) -> list[str]:
             first = opened.pop()
             words[first] = words[first].lstrip("'")
             words[index] = words[index].rstrip("'")
-    return [word for word in words if word.strip("'") and word not in _SENTENCE_MARKERS]
+    return [word for word in words if word.strip("'") and word not in UNSPOKEN]
 
 
 class Vocabulary:
@@ -79,8 +80,9 @@ class Vocabulary:
                 spoken += self.split(" ".join(clauses))
             else:
                 for piece in _pieces(token):
-                    if (bare := piece.strip(_APOSTROPHES)) and bare not in _SENTENCE_MARKERS:
-                        spoken.append(self._match(piece) or (bare, None))
+                    bare = piece.strip(_APOSTROPHES)
+                    if bare and ((match := self._match(piece)) or bare.lower() not in UNSPOKEN):
+                        spoken.append(match or (bare, None))
         return spoken
 
     def _match(self, token: str) -> tuple[str, int] | None:

@@ -8,7 +8,7 @@ from wfst_asr.errors import FileError, StrPath
 _WORD = re.compile(r'[^\s,;|"“”]+')
 
 
-def read_word_list(path: StrPath) -> dict[str, int]:
+def read_words(path: StrPath) -> dict[str, int]:
     """Each distinct word, with its first line. Spaces, commas and the like separate words."""
     words: dict[str, int] = {}
     for number, line in read_lines(path):

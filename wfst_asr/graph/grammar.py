@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wfst_asr.arrays import row_numbers
+from wfst_asr.errors import FileError
 from wfst_asr.fst.flat import Arcs, Fst
 from wfst_asr.lm.arpa import IMPOSSIBLE_COST
 from wfst_asr.lm.ngram import NgramModel
@@ -67,13 +68,16 @@ def ngram_grammar(lm: NgramModel) -> Grammar:
         state[ends] = state[suffixes]
         onward_cost[ends] = nodes["backoff_cost"][ends] + onward_cost[suffixes]
 
-    usable = nodes["cost"][1 : len(lm.words) + 1] < IMPOSSIBLE_COST
+    ngrams, sources = nodes[1:], state[row_numbers(lm.nodes["first_child"])]
+    possible, usable = ngrams["cost"] < IMPOSSIBLE_COST, np.zeros(len(lm.words), bool)
+    usable[ngrams["word"][possible]] = True
     usable[[word for word in (lm.begin_word, lm.end_word) if word is not None]] = False
     labels = np.cumsum(usable, dtype=np.int32) * usable
     words = ["<eps>", *(word for word, use in zip(lm.words, usable, strict=True) if use)]
+    if len(words) == 1:
+        raise FileError(lm.name, "has no words to recognise: none has a probability above 0")
 
-    ngrams, sources = nodes[1:], state[row_numbers(lm.nodes["first_child"])]
-    spoken = np.flatnonzero(usable[ngrams["word"]] & (ngrams["cost"] < IMPOSSIBLE_COST))
+    spoken = np.flatnonzero(usable[ngrams["word"]] & possible)
     label = labels[ngrams["word"][spoken]]
     cost = ngrams["cost"][spoken] + onward_cost[spoken + 1]
     word_arcs = Arcs(sources[spoken], label, label, cost, state[spoken + 1])
@@ -84,7 +88,9 @@ def ngram_grammar(lm: NgramModel) -> Grammar:
     backoff_arcs = Arcs(state[backing], len(words), 0, cost, state[suffixes])
 
     finals = np.full(is_history.sum(), 0 if lm.end_word is None else np.inf, np.float32)
-    ending = (ngrams["word"] == lm.end_word) & (ngrams["cost"] < IMPOSSIBLE_COST)
+    ending = (ngrams["word"] == lm.end_word) & possible
+    if lm.end_word is not None and not ending.any():
+        raise FileError(lm.name, "gives </s> a probability of 0, so no sentence can end")
     finals[sources[ending]] = ngrams["cost"][ending]
     finals += onward_cost[lm.start]  # every path pays this once
     return Grammar(

@@ -1,24 +1,29 @@
 """G from what a user brings: an ARPA file, an FST file in binary or text form, or an object."""
 
+import io
 import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from wfst_asr.data.text import open_bytes, read_lines, split_fields
+from wfst_asr import storage
+from wfst_asr.data.text import COMPRESSED_SUFFIXES, lines_of, open_bytes, split_fields
+from wfst_asr.data.words import UNSPOKEN
 from wfst_asr.errors import FileError, LimitError, StrPath
 from wfst_asr.fst import openfst
 from wfst_asr.fst.algebra import determinize_composition
-from wfst_asr.fst.files import FST_MAGIC, LabelledFst, read_fst, read_symbol_table
+from wfst_asr.fst.files import FST_MAGIC, LabelledFst, parse_fst, read_symbol_table
 from wfst_asr.fst.flat import Arcs, Fst
 from wfst_asr.graph.grammar import Grammar, ngram_grammar
+from wfst_asr.lm.arpa import parse_arpa
 from wfst_asr.lm.grammar_text import is_jsgf
 from wfst_asr.lm.ngram import NgramModel
 
-_NOT_WORDS = ("<eps>", "<epsilon>", "#0", "<s>", "</s>")
+_NOT_WORDS = (*UNSPOKEN, "<epsilon>", "#0")
+_HEAD_BYTES = 1 << 16
 _TEXT_STATE = re.compile(rb"(?:\xef\xbb\xbf)?\s*\d+\s")
 _MAX_COST = 1e5  # some tools write a huge number for infinity
 
@@ -31,36 +36,49 @@ def load_grammar(source: Any, words: StrPath | None = None) -> Grammar:
         return ngram_grammar(source)
     if hasattr(source, "write_to_string"):
         return _fst_grammar(openfst.from_openfst(source), "the FST", words)
-    with open_bytes(source) as stream:
-        head = stream.read(4096)
-    if head.startswith(FST_MAGIC):
-        labelled = read_fst(source)
-    elif _TEXT_STATE.match(head) and b"\\data\\" not in head:
-        labelled = _read_text_fst(source, numbered=words is not None)
-    else:
-        return ngram_grammar(_load_ngrams(source, head))
+    with open_bytes(source) as stream:  # only once, since it may be a pipe
+        head = stream.read(_HEAD_BYTES)
+        if head.startswith(FST_MAGIC):
+            labelled = parse_fst(head + stream.read(), source)
+        elif _TEXT_STATE.match(head) and b"\\data\\" not in head:
+            labelled = _read_text_fst(head + stream.read(), source, numbered=words is not None)
+        else:
+            return ngram_grammar(_load_ngrams(source, head, stream))
     beside = Path(source).with_name("words.txt")
     if words is None and not any(labelled[1:]) and beside.exists():
         words = beside
     return _fst_grammar(labelled, str(source), words)
 
 
-def _load_ngrams(path: StrPath, head: bytes) -> NgramModel:
+def _load_ngrams(path: StrPath, head: bytes, rest: BinaryIO) -> NgramModel:
     try:
-        return NgramModel.load(path)
+        if Path(path).is_file():
+            return NgramModel.load(path)
+        return NgramModel.from_sections(*parse_arpa(rest, path, head), str(path))
     except FileError as error:
-        if b"\\data\\" in head or b"\0" in head:
+        text = head.decode("utf-8-sig", "replace")
+        if "\\data\\" in text or storage.kind_of(path):
             raise
-        if is_jsgf(head.decode("utf-8-sig", "replace"), path):
-            raise FileError(path, "is a JSGF grammar; give it with --grammar, not --lm") from None
-        if error.line is not None or not head.strip():
+        if not text.strip():
+            problem = "is empty; --lm takes an ARPA file, a compiled model, or G as an FST"
+        elif "\0" in text:
+            problem = (
+                "is not an ARPA file in UTF-8, a compiled model or an FST. KenLM's and Sphinx's "
+                "binary models are not read, and the name of a compressed file must end in "
+                + " or ".join(COMPRESSED_SUFFIXES)
+            )
+        elif is_jsgf(text, path):
+            problem = "is a JSGF grammar; give it with --grammar, not --lm"
+        elif error.line is None:
+            problem = f"{error.problem}. Give a list of phrases with --grammar"
+        else:
             raise
-        raise FileError(path, f"{error.problem}. Give a list of phrases with --grammar") from None
+        raise FileError(path, problem) from None
 
 
-def _read_text_fst(path: StrPath, numbered: bool) -> LabelledFst:
+def _read_text_fst(data: bytes, path: StrPath, numbered: bool) -> LabelledFst:
     """OpenFst's text form: ``source next word [word] [cost]`` and ``state [cost]`` lines."""
-    lines = [(number, split_fields(line)) for number, line in read_lines(path)]
+    lines = [(number, split_fields(line)) for number, line in lines_of(io.BytesIO(data), path)]
     # With an acceptor's lines, the fourth field is a cost; with a transducer's, the word again.
     rests = [fields[2:] for _, fields in lines if len(fields) > 2]
     if not rests:

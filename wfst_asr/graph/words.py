@@ -9,7 +9,7 @@ import numpy as np
 
 from wfst_asr.acoustic.model import Model
 from wfst_asr.data.lexicon import Lexicon
-from wfst_asr.data.words import is_unknown
+from wfst_asr.data.words import UNSPOKEN, is_unknown
 from wfst_asr.errors import MismatchError, OptionError, StrPath
 from wfst_asr.graph.grammar import Grammar
 from wfst_asr.graph.lexicon import Pronunciations
@@ -40,12 +40,14 @@ def _as_rules(source: GrammarSource) -> Rules:
 def _pronounceable(grammar: Grammar, pronouncer: Pronouncer) -> Grammar:
     """Drop, and report, the words of G that the lexicon lacks."""
     known = np.array([True, *(bool(pronouncer(word)) for word in grammar.words[1:])])
-    if missing := [grammar.words[index] for index in np.flatnonzero(~known).tolist()]:
+    lacking = (grammar.words[index] for index in np.flatnonzero(~known).tolist())
+    missing = [word for word in lacking if word.lower() not in UNSPOKEN]
+    grammar = grammar.only(known)
+    if missing:
         problem = (
             f"{len(missing):,} of the {len(known) - 1:,} words of {grammar.name} "
             f"{'is' if len(missing) == 1 else 'are'} not in {pronouncer.source}"
         )
-        grammar = grammar.only(known)
         if all(map(is_unknown, grammar.words[1:])):
             raise MismatchError(f"{problem}, which leaves nothing to recognise: {some(missing)}")
         log.warning("%s, and cannot be recognised: %s", problem, some(missing))

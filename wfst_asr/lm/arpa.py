@@ -30,15 +30,19 @@ class Section(NamedTuple):
     """One (cost, back-off cost) a row."""
 
 
-def _whole_lines(stream: BinaryIO, path: StrPath) -> Iterator[bytes]:
-    rest = stream.read(3).removeprefix(codecs.BOM_UTF8)
+class _LongLineError(Exception):
+    """The line after those given so far is past the limit."""
+
+
+def _whole_lines(stream: BinaryIO, head: bytes) -> Iterator[bytes]:
+    rest = (head + stream.read(3)).removeprefix(codecs.BOM_UTF8)
     while chunk := stream.read(_CHUNK_BYTES):
         text = rest + chunk
         cut = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
         text, rest = text[:cut], text[cut:]
-        if len(rest) > MAX_LINE_LENGTH:
-            raise FileError(path, f"has a line longer than {MAX_LINE_LENGTH:,} characters")
         yield text
+        if len(rest) > MAX_LINE_LENGTH:
+            raise _LongLineError
     yield rest + b"\n"
 
 
@@ -82,13 +86,18 @@ class _Reader:
             if not any(lines[1:]) and next(chunks, None) is None:
                 raise self.truncated() from None
             shown = " ".join(lines[0].decode(errors="replace").split())[:200]
-            raise self.fail(f'the {self.order}-gram "{shown}" {fault}') from None
+            problem = str(fault)
+            if "{}" in problem:
+                problem = problem.format(self.parser.spellings()[-1].decode(errors="replace"))
+            raise self.fail(f'the {self.order}-gram "{shown}" {problem}') from None
         finally:
             self.line = self.parser.line
 
     def read_other_line(self, line: bytes, ends_chunk: bool, chunks: Iterator[bytes]) -> bool:
         """Take a line that is not an n-gram. True at the end of the model."""
         if self.counts is None:  # anything may come before the header
+            if line in (b"iarpa", b"qarpa") or line.startswith(b"qarpa "):
+                raise self.fail("is IRSTLM's own format; convert it with compile-lm --text=yes")
             self.counts = {} if line == b"\\data\\" else None
         elif (count := _COUNT.fullmatch(line)) and not self.order:
             if not 1 <= int(count[1]) <= MAX_ORDER:
@@ -122,15 +131,26 @@ class _Reader:
             if found != promised:
                 raise self.fail(
                     f"the header promises {promised:,} {self.order}-grams and {found:,} end here; "
-                    "lines are lost, or the count needs correcting"
+                    f'lines are lost, or the header should say "ngram {self.order}={found}"'
                 )
 
 
 def read_arpa(path: StrPath) -> tuple[list[str], list[Section]]:
     """The vocabulary, in the order of the 1-grams, and each order's n-grams."""
-    reader = _Reader(path)
     with open_bytes(path) as stream:
-        reader.read(_whole_lines(stream, path))
+        return parse_arpa(stream, path)
+
+
+def parse_arpa(
+    stream: BinaryIO, path: StrPath, head: bytes = b""
+) -> tuple[list[str], list[Section]]:
+    """``read_arpa`` for an open file, from which ``head`` was read already."""
+    reader = _Reader(path)
+    try:
+        reader.read(_whole_lines(stream, head))
+    except _LongLineError:
+        problem = f"the line is longer than the limit of {MAX_LINE_LENGTH:,} bytes"
+        raise FileError(path, problem, reader.line + 1) from None
     try:
         text = b"\n".join(reader.parser.spellings()).decode()
     except UnicodeDecodeError as error:
@@ -139,4 +159,20 @@ def read_arpa(path: StrPath) -> tuple[list[str], list[Section]]:
         raise FileError(path, problem) from None
     if not text:
         raise FileError(path, "has no 1-grams")
-    return unicodedata.normalize("NFC", text).split("\n"), reader.sections
+    if len(reader.sections) == max(reader.counts or [0]):  # there is nothing to back off from
+        reader.sections[-1].costs[:, 1] = 0
+    return _composed(text), reader.sections
+
+
+def _composed(text: str) -> list[str]:
+    """The words in NFC, except those that this would make the same as another."""
+    composed = unicodedata.normalize("NFC", text)
+    if composed == text:
+        return text.split("\n")
+    words = text.split("\n")
+    taken = set(words)
+    for index, word in enumerate(composed.split("\n")):
+        if word not in taken:
+            taken.add(word)
+            words[index] = word
+    return words

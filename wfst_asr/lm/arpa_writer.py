@@ -28,4 +28,6 @@ def write_arpa(
                 order = block.words.shape[1]
                 stream.write(b"\n\\%d-grams:\n" % order)
             stream.write(format_lines(*block, spellings, offsets).data)
+        if len(counts) > order:
+            stream.write(b"\n\\%d-grams:\n" % len(counts))
         stream.write(b"\n\\end\\\n")

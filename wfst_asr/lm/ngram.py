@@ -74,7 +74,9 @@ class NgramModel(TrieModel):
 
     def write_arpa(self, path: StrPath) -> None:
         """Write an ARPA file, compressed if its name ends in .gz, .xz or .bz2."""
-        write_arpa(path, self.words, self.counts, self._blocks())
+        # Back-off weights on the last order count only if an empty one follows.
+        backs_off = self.nodes["backoff_cost"][self.level(self.order)].any()
+        write_arpa(path, self.words, self.counts + [0] * int(backs_off), self._blocks())
 
     def _blocks(self) -> Iterator[Section]:
         parents = self.parents()

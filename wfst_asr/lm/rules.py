@@ -81,7 +81,7 @@ class Rules:
 
     def spelled(self, vocabulary: Vocabulary) -> Self:
         """With a word on each arc: as the vocabulary has it, or else as it was first typed."""
-        numbers, unlisted = {"<eps>": 0}, dict[str, str]()
+        numbers, unlisted = {"": 0}, dict[str, str]()
 
         @cache
         def split(field: str) -> list[int]:
@@ -106,7 +106,7 @@ class Rules:
             arcs.append((source, target, last, cost, mark, until))
             if len(arcs) > MAX_ARCS:
                 raise LimitError(f"{self.name}: a grammar is limited to {MAX_ARCS:,} words in all")
-        return replace(self, arcs=arcs, words=list(numbers), is_spelled=True)
+        return replace(self, arcs=arcs, words=["<eps>", *list(numbers)[1:]], is_spelled=True)
 
     @cached_property
     def _matcher(self) -> tuple[Network, Vocabulary]:

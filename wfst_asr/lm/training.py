@@ -22,7 +22,8 @@ log = logging.getLogger(__name__)
 
 MAX_CLASSES = 4000
 _MAX_PASSES = 15
-_NOT_A_WORD = re.compile(r"<eps>|</?s>|#\d*|;;;.*", re.IGNORECASE)
+_NOT_A_WORD = re.compile(r"<eps>|</?s>|#|##.*|;;.*", re.IGNORECASE)
+_DISAMBIGUATION_SYMBOL = re.compile(r"#\d+\s+\d+")
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 
 WordLimit = int | StrPath | Iterable[str] | None
@@ -30,7 +31,9 @@ WordLimit = int | StrPath | Iterable[str] | None
 
 def _word_list(source: StrPath | Iterable[str]) -> list[str]:
     if isinstance(source, str | PathLike):  # a lexicon or a symbol table will do
-        listed = [_VARIANT.sub("", split_fields(line)[0]) for _, line in read_lines(source)]
+        lines = (line for _, line in read_lines(source))
+        lines = (line for line in lines if not _DISAMBIGUATION_SYMBOL.fullmatch(line))
+        listed = [_VARIANT.sub("", split_fields(line)[0]) for line in lines]
         if not listed:
             raise FileError(source, "lists no words")
     else:

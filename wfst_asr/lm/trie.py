@@ -37,9 +37,7 @@ def _levels(words: Sequence[str], sections: list[Section], name: str) -> list[np
         children = offsets_of(np.bincount(keys >> 32, minlength=len(levels[-1])))
         levels[-1]["first_child"] = sum(map(len, levels)) + children[:-1]
         level = np.zeros(len(keys), NGRAM)
-        level["word"], level["cost"] = keys & 0xFFFFFFFF, costs[:, 0]
-        if longer:
-            level["backoff_cost"] = costs[:, 1]
+        level["word"], (level["cost"], level["backoff_cost"]) = keys & 0xFFFFFFFF, costs.T
         levels.append(level)
     levels[-1]["first_child"] = sum(map(len, levels))
     return levels
