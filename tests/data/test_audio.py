@@ -1,4 +1,5 @@
 import contextlib
+import os
 import random
 import struct
 
@@ -7,7 +8,7 @@ import pytest
 import soundfile
 
 from wfst_asr.data import audio
-from wfst_asr.data.audio import prepare_samples, read_audio
+from wfst_asr.data.audio import prepare_samples, read_audio, read_blocks, read_header
 from wfst_asr.errors import FileError, OptionError
 
 PCM = np.random.default_rng(0).integers(-32768, 32768, 16000).astype(np.int16)
@@ -179,3 +180,34 @@ def test_nonsense_samples_are_refused(samples):
 def test_nonsense_rates_are_refused(rate):
     with pytest.raises(OptionError, match="sample rate"):
         prepare_samples(PCM, rate, 16000)
+
+
+@pytest.mark.parametrize("other", [PCM / 32768 / 10, tone(16000) / 2])
+def test_the_hiss_or_hum_of_an_unused_input_is_left_out(path, other):
+    speech = tone(16000) * (np.arange(16000) > 8000)
+    soundfile.write(path, np.column_stack([other, speech]), 16000, "FLOAT")
+    assert np.allclose(read_audio(path, 16000), 32768 * speech, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("peak", "subtype", "expected"),
+    [(300, "PCM_16", 300), (32, "PCM_16", 256), (0.25, "PCM_24", 256), (2, "PCM_16", 2)],
+)
+def test_a_faint_recording_is_raised_by_one_gain(path, monkeypatch, peak, subtype, expected):
+    monkeypatch.setattr(audio, "_STREAMED_SAMPLES", 100)
+    shape = np.repeat([0, 0.5, 1, 0], 200) * np.tile([1, -1], 400)
+    soundfile.write(path, np.int32(shape * peak * 65536), 16000, subtype)
+    for samples in (read_audio(path, 16000), np.hstack(list(read_blocks(path, 16000)))):
+        assert np.allclose(samples, expected * shape)
+
+
+def test_a_look_at_its_header_does_not_spend_a_pipe():
+    source, sink = os.pipe()
+    os.write(sink, wav(PCM[:8000].tobytes(), 0xFFFFFFFF, 0xFFFFFFFF))
+    os.close(sink)
+    path = f"/dev/fd/{source}"
+    assert read_header(path) == (16000, 0.5)
+    assert np.array_equal(np.hstack(list(read_blocks(path, 16000))), PCM[:8000])
+    with pytest.raises(FileError):
+        read_audio(path, 16000)
+    os.close(source)

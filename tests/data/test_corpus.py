@@ -1,9 +1,13 @@
+import pickle
 import random
+from concurrent.futures import ThreadPoolExecutor
 
+import kaldiio
 import numpy as np
 import pytest
 import soundfile
 
+from wfst_asr.data import commands
 from wfst_asr.data.corpus import read_corpus, read_transcripts
 from wfst_asr.errors import FileError
 
@@ -190,3 +194,38 @@ def test_two_transcripts_for_one_id_are_an_error(make):
     make(files={"hyp.txt": "a one\nb\na two\n"})
     with pytest.raises(FileError, match=r'hyp\.txt:3: the ID "a" is already on line 1'):
         read_transcripts("hyp.txt")
+
+
+def test_the_segments_of_a_command_share_one_run(make, tmp_path):
+    segments = "".join(f"u{n} {'ab'[n % 2]} {n / 10} -1\n" for n in range(8))
+    scp = "a echo a >>runs; cat a.wav |\nb echo b >>runs; cat a.wav |\n"
+    make("a.wav", {"d/wav.scp": scp, "d/segments": segments})
+    utterances = read_corpus("d", allow_commands=True).utterances
+    with ThreadPoolExecutor(4) as pool:
+        for n, samples in enumerate(pool.map(lambda each: each.read(8000), utterances)):
+            assert np.array_equal(samples, RAMP[800 * n :])
+    assert utterances[5].seconds() == 0.5
+    assert sorted((tmp_path / "runs").read_text().split()) == ["a", "b"]
+    assert len(pickle.dumps(utterances)) < RAMP.nbytes
+
+
+def test_only_the_latest_outputs_are_kept(monkeypatch, tmp_path):
+    monkeypatch.setattr(commands, "_KEPT_BYTES", 0)
+    runner = commands.CommandRunner()
+    for n in "12341512":
+        assert runner.output(f"printf {n} | tee -a runs", "wav.scp") == n.encode()
+    assert (tmp_path / "runs").read_text() == "123452"
+
+
+def test_audio_is_read_at_its_offset_in_an_archive(make):
+    make(files={"d/text": ""})
+    kaldiio.save_ark("wav.ark", {"a": (8000, RAMP), "b": (8000, -RAMP[:4000])}, scp="d/wav.scp")
+    a, b = read_corpus("d").utterances
+    assert (a.seconds(), b.seconds()) == (1, 0.5)
+    assert np.array_equal(a.read(8000), RAMP)
+    assert np.array_equal(b.read(8000), -RAMP[:4000])
+    make(files={"d/segments": "u b 0.25 -1\nv a 0.5 1.6\n"})
+    u, v = read_corpus("d").utterances
+    assert np.array_equal(u.read(8000), -RAMP[2000:4000])
+    with pytest.raises(FileError, match=r"segments:2: wav\.ark:2: is 1\.00 s long"):
+        v.read(8000)

@@ -30,6 +30,9 @@ def spelled(lexicon):
         "<s> SIL\n</s> SIL\n<sil> SIL\n<eps>\nthe DH AH\nthe(1) DH IY\na AH\n",
         "the 1.0 DH AH\nthe 1.0 DH IY\na 1.0 AH\n",
         "the 1 DH AH\nthe 1 DH IY\na 1 AH\n",
+        "// notes\n; more notes\n% 2 words\nthe DH AH // weak\nthe DH\u00a0IY\na AH\n",
+        "<S> [] sil\nthe [THE] DH AH\nthe [the] 1.0 DH IY\na [] AH\n<sil> 1.0 SIL\n",
+        '"the"\t"DH AH"\n"the"\t"DH IY"\n"a"\t"AH"\n',
         "the\t1.0\t0.2\t1.3\t1\tDH AH\nthe\tDH IY\na\t1\tAH\n",
     ],
 )
@@ -48,6 +51,7 @@ def test_probabilities_become_costs_and_a_repeat_keeps_the_best(read):
 
 def test_odd_words_and_phones_are_kept(read):
     lines = ["#1 w ʌ n", "# n ʌ w", ";semi s", "(2) t uː", "a\u00a0b t͡ʃ", "!SIL SIL", "7 s"]
+    lines += ["% s n", "<eps> s n", "[noise] [n]", "uh [n] s", '"quote" "s n', "3,000 s"]
     assert spelled(read("\n".join(lines))) == lines
 
 
@@ -72,6 +76,7 @@ def test_digit_phones_may_follow_a_probability(read):
         ("a AH\nb 1 B IY\n", ":2: .*a probability or a phone"),
         ("a\tAH\nnew york\tN UW Y AO R K\n", ':2: "new york" has a space'),
         ("a\u00a0AH\n", ":1: .*no-break space"),
+        ("a,AH\nthe,DH AH\n", ':1: "a,AH" is not one word'),
         (";;; nothing\n", ": has no pronunciations"),
     ],
 )
@@ -88,7 +93,7 @@ def test_a_dict_gives_one_or_several_pronunciations():
 
 
 def test_respelling_drops_stress_and_case_only_where_the_model_needs_it(read):
-    lexicon = read("a AH0\na AH1\nbe b iy1\nso s S EY1\n")
+    lexicon = read("a AH0\na AH1\nbe ˈb iy1\nso s S EY1\n")
     respelled = lexicon.restricted_to({"AH", "B", "IY", "s", "S", "EY1", "EY"})
     assert spelled(respelled) == ["a AH", "be B IY", "so s S EY1"]
 

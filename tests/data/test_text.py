@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from wfst_asr.data import text
 from wfst_asr.data.text import MAX_LINE_LENGTH, open_bytes, read_lines, split_fields
 from wfst_asr.errors import FileError
 
@@ -62,3 +63,15 @@ def test_a_line_past_the_limit_is_refused(tmp_path):
 
 def test_a_no_break_space_stays_inside_its_field():
     assert split_fields("a\u00a0b \t c") == ["a\u00a0b", "c"]
+
+
+@pytest.mark.parametrize("suffix", PACKERS)
+def test_a_file_that_expands_hugely_is_refused(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(text, "MAX_FREE_BYTES", 200_000)
+    (path := tmp_path / f"f{suffix}").write_bytes(PACKERS[suffix](b"a\n" * 1_000_000))
+    with pytest.raises(FileError, match="expands past the limit of 200,000 bytes"):
+        list(read_lines(path))
+    for data in (b"a\n" * 90_000, random.Random(0).randbytes(150_000).hex().encode()):
+        path.write_bytes(PACKERS[suffix](data))
+        with open_bytes(path) as stream:
+            assert stream.read() == data

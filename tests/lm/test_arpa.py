@@ -75,6 +75,7 @@ MESSY = {
     "exponents": ARPA.replace("-0.125", "-1.25E-01").replace("-0.4", "-4e-1"),
     "minus infinity": ARPA.replace("-99", "-inf"),
     "decomposed accents": ARPA.replace("ö", "o\u0308"),
+    "back-off on the last order": ARPA.replace("yes nö\n", "yes nö\t-0.5\n"),
     "upper case": ARPA.upper(),
     "empty last order": ARPA.replace("2=3", "2=3\nngram 3=0").replace("\\end", "\\3-grams:\n\\end"),
 }
@@ -109,13 +110,15 @@ def test_a_file_cut_at_any_byte_is_called_truncated(tmp_path):
         ("-0.4\tyes", "high\tyes", ':8: .*"high yes -0.25" does not start with a log-prob'),
         ("-0.4\tyes", "0.4\tyes", ":8: .*positive"),
         ("-0.4\tyes", "-0,4\tyes", ":8: "),
+        ("-0.25", "99.999", ":8: .*back-off weight of more than 20"),
+        ("\\data", "iARPA\n\\data", ":1: is IRSTLM's"),
         ("-0.25", "nan", ":8: .*not a number"),
         ("-0.6\tnö", "-0.6\tyes", ":9: .*second time"),
         ("yes nö", "yes maybe", ':13: .*has the word "maybe", which the 1-grams lack'),
         ("yes nö", "yes", ":13: .*too few words"),
         ("yes nö", "yes nö yes", ":13: .*too many words"),
         ("yes nö", "<s> yes", '"<s> yes" twice'),
-        ("2=3", "2=4", "promises 4 2-grams and 3"),
+        ("2=3", "2=4", ':16: .*promises 4 2-grams and 3.*"ngram 2=3"'),
         ("2=3", "2=3\nngram 3=1", "promises 1 3-grams"),
         ("\\2-grams", "\\3-grams", ":11: .*out of order"),
         ("\\data\\", "data", "not an ARPA file"),
@@ -131,3 +134,22 @@ def test_another_encoding_is_refused(tmp_path, encoding):
     (tmp_path / "lm.arpa").write_text(ARPA, encoding)
     with pytest.raises(FileError, match="UTF-8"):
         NgramModel.load(tmp_path / "lm.arpa")
+
+
+def test_back_off_weights_under_an_empty_order_count_as_in_kenlm(tmp_path):
+    path = written(tmp_path / "lm", MESSY["empty last order"].replace("yes nö\n", "yes nö\t-0.5\n"))
+    NgramModel.load(path).write_arpa(tmp_path / "copy")
+    assert kenlm.Model(str(path)).score("yes nö") == pytest.approx(-1.1)
+    for each in (path, tmp_path / "copy"):
+        assert NgramModel.load(each).cost("yes nö") == pytest.approx(1.1 * LN10)
+
+
+def test_a_word_in_both_accent_codings_can_be_written_and_read_again(tmp_path):
+    text = ARPA.replace("1=4", "1=5").replace("-0.7", "-3\tno\u0308\n-0.7")
+    NgramModel.load(written(tmp_path / "lm", text)).write_arpa(tmp_path / "copy")
+    assert_reads_as_the_sample(tmp_path / "copy")
+
+
+def test_a_line_past_the_limit_is_refused_at_its_number(tmp_path):
+    with pytest.raises(FileError, match=r"lm:8: the line is longer than the limit"):
+        NgramModel.load(written(tmp_path / "lm", ARPA.replace("-0.4", "1" * 15_000_000)))

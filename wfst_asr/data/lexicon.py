@@ -15,6 +15,7 @@ from wfst_asr.errors import FileError, StrPath
 
 _COMMENT_MARKS = frozenset({"#", ";", "//", "%"})
 _OUTPUT_SYMBOL = re.compile(r"\[[^\[\]]*\]")
+_QUOTED_CELLS = re.compile(r'"[^\s"][^\t]*"(?:\t"[^\t]+")++')  # as a spreadsheet saves them
 _SEPARATOR = re.compile(r"(?<=.)[,;|]")
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
@@ -148,6 +149,8 @@ def _read_entries(path: StrPath) -> list[Pronunciation]:
     """Every entry, with any probability still in the place of its first phone."""
     entries, comments, phrases = [], [], []
     for number, line in read_lines(path):
+        if line[0] == '"' and _QUOTED_CELLS.fullmatch(line):
+            line = line[1:-1].replace('"\t"', "\t").replace('""', '"')
         word, *phones = split_fields(line)
         if not line.isascii():
             phones = " ".join(phones).split()  # no phone has a no-break space in it

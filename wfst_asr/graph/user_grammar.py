@@ -60,7 +60,7 @@ def _load_ngrams(path: StrPath, head: bytes, rest: BinaryIO) -> NgramModel:
         if "\\data\\" in text or storage.kind_of(path):
             raise
         if not text.strip():
-            problem = "is empty; --lm takes an ARPA file, a compiled model, or G as an FST"
+            problem = "is not an ARPA file, a compiled model or an FST: it is empty"
         elif "\0" in text:
             problem = (
                 "is not an ARPA file in UTF-8, a compiled model or an FST. KenLM's and Sphinx's "
