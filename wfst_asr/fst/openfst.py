@@ -71,5 +71,8 @@ def minimize(fst: Fst) -> Fst:
     return _run("minimization", format_fst(fst), memory=sys.maxsize)
 
 
-def remove_epsilons(fst: Fst) -> Fst:
-    return _run("removal of epsilons", format_fst(fst), memory=_EPSILON_BYTES)
+def remove_epsilons(fst: Fst, name: str = "the FST") -> Fst:
+    try:
+        return _run("removal of epsilons", format_fst(fst), memory=_EPSILON_BYTES)
+    except LimitError as error:
+        raise LimitError(f"{name} has too large a cycle of epsilons: {error}") from None
