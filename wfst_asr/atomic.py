@@ -47,7 +47,7 @@ def remove_scratch() -> None:
 
 
 @contextmanager
-def _naming(path: StrPath) -> Iterator[None]:
+def naming(path: StrPath) -> Iterator[None]:
     """A failed write does not know its file."""
     try:
         yield
@@ -59,7 +59,7 @@ class _File(io.FileIO):
     shown: StrPath
 
     def write(self, data: Any) -> int:
-        with _naming(self.shown):
+        with naming(self.shown):
             return super().write(data)
 
 
@@ -120,7 +120,7 @@ def new_file(path: StrPath, durable: bool = True) -> Iterator[BinaryIO]:
                     os.fchmod(raw.fileno(), target.stat().st_mode & 0o777)
             yield file
             file.flush()
-            with _naming(path):
+            with naming(path):
                 if durable:
                     os.fsync(raw.fileno())
                 if is_nameless:

@@ -43,7 +43,8 @@ def workspace(folder: StrPath | None, key: str) -> Iterator[Path]:
         if (folder / _MARK).read_text() != key:
             mark.truncate(0)  # first, so that what is half deleted is never resumed from
             shutil.rmtree(files, ignore_errors=True)
-            print(key, end="", file=mark, flush=True)
+            with atomic.naming(folder):
+                (folder / _MARK).write_text(key)
         # Caches are not synced, so after a power cut they may be damaged.
         shutil.rmtree(files / "cache", ignore_errors=True)
         finished = False
