@@ -8,18 +8,18 @@ import resource
 import signal
 import sys
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides, and kills it
     sys.path, memory, operation, delta, inputs = marshal.loads(sys.stdin.buffer.read())
-    import pywrapfst
+    pywrapfst: Any = import_module("pywrapfst")
 
     for kind, limit in (resource.RLIMIT_CORE, 0), (resource.RLIMIT_AS, memory):
         with suppress(ValueError, OSError):  # there is a lower limit already
             resource.setrlimit(kind, (limit, limit))
-    fst: Any
     fst, *others = map(pywrapfst.Fst.read_from_string, inputs)
     del inputs
     if operation == "determinization":
