@@ -1,8 +1,9 @@
 # Growable arrays and hash tables that work without the GIL. Included, so that they inline.
 
+include "interrupts.pxi"
+
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
-from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, qsort, realloc
@@ -14,7 +15,6 @@ from wfst_asr.errors import LimitError
 
 cdef extern from *:
     void prefetch "__builtin_prefetch"(const void*) noexcept nogil
-    bint unlikely(bint) noexcept nogil
 
 
 cdef inline uint64_t mix(uint64_t value) noexcept nogil:
@@ -25,11 +25,6 @@ cdef inline uint64_t mix(uint64_t value) noexcept nogil:
 
 cdef inline uint64_t join(uint32_t high, uint32_t low) noexcept nogil:
     return (<uint64_t>high << 32) | low
-
-
-cdef inline int allow_interrupt() except -1 nogil:
-    with gil:
-        return PyErr_CheckSignals()
 
 
 @cython.final

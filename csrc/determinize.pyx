@@ -153,6 +153,7 @@ cdef class Determinizer:
             if i == self.order.size or order[i].key != order[first].key:
                 self.add_arc(order[first].key, order + first, i - first)
                 first = i
+        count_work(&self.result.work, self.moves.size + self.subsets.length(state))
         return self.result.end_state(final)
 
 

@@ -42,6 +42,7 @@ cdef class Disambiguator:
     cdef int32_t[::1] first_arcs, next_arcs, waiting, places
     cdef double[::1] remaining
     cdef double scale, limit
+    cdef Py_ssize_t work
     cdef Interner names
     cdef Vector members, edges, subsets, reached, offers, order, name, rivals
 
@@ -91,6 +92,7 @@ cdef class Disambiguator:
                             self.member(reached.member).cost = INFINITY
                         reached[0] = Offer(cost, offer.member, arc)
                 arc = self.next_arcs[arc]
+                count_work(&self.work, 1)
         return 0
 
     cdef int add_word(self, Pair* group, Py_ssize_t size, double base) except -1 nogil:
@@ -190,6 +192,7 @@ cdef class Disambiguator:
                                 (<Edge*>self.edges.data)[edge].arc, target
                             )
                         edge = (<Edge*>self.edges.data)[edge].next
+                    count_work(&self.work, 1 + self.order.size)
                     numbers[member] = NONE
                     if self.order.size or (i == end and self.member(member).cost < INFINITY):
                         sort_pairs(<Pair*>self.order.data, self.order.size)

@@ -92,7 +92,7 @@ def exchange(bigrams, initial, Py_ssize_t num_fixed, int max_passes):
     cdef int64_t[::1] sizes = np.bincount(result, frequencies).astype(np.int64)
     cdef int32_t[::1] classes = result
     cdef double[::1] gains = np.zeros(sizes.shape[0])
-    cdef Py_ssize_t i, word, home, best, moved
+    cdef Py_ssize_t i, word, home, best, moved, work = 0
     cdef int64_t own, added
     with nogil:
         for _ in range(max_passes):
@@ -124,8 +124,7 @@ def exchange(bigrams, initial, Py_ssize_t num_fixed, int max_passes):
                 sizes[best] += uses[word]
                 moved += best != classes[word]
                 classes[word] = best
-                if i % 256 == 0:
-                    allow_interrupt()
+                count_work(&work, 1 + sizes.shape[0] * min(uses[word], sizes.shape[0]) // 16)
             if moved <= order.shape[0] // 200:
                 break
     return result

@@ -45,6 +45,7 @@ cdef class Builder:
     """Collects states in order: a state's arcs, and then the state."""
 
     cdef Vector offsets, arcs, finals
+    cdef Py_ssize_t work
 
     def __cinit__(self):
         self.offsets, self.arcs, self.finals = Vector("i4"), Vector(ARC), Vector("f4")
@@ -58,9 +59,8 @@ cdef class Builder:
 
     cdef inline int end_state(self, float final) except -1 nogil:
         (<float*>self.finals.push())[0] = final
+        count_work(&self.work, 1 + self.arcs.size - self.offsets.ints()[self.offsets.size - 1])
         self.offsets.push_int(self.arcs.size)
-        if self.finals.size % 16384 == 0:
-            allow_interrupt()
         return 0
 
     cdef tuple arrays(self):

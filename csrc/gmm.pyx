@@ -11,6 +11,8 @@ from libc.string cimport memmove
 
 import numpy as np
 
+include "interrupts.pxi"
+
 cdef extern from "simd.h" nogil:
     enum:
         BLOCK
@@ -62,7 +64,7 @@ def score(
     cdef const simd* vector = checked(level, weights, offsets, features)
     cdef int dimension = features.shape[1], pdfs = offsets.shape[0] - 1
     cdef int widest = 0, frames, frame, d, pdf, first, ready, rows
-    cdef Py_ssize_t start = 0
+    cdef Py_ssize_t start = 0, work = 0
     if out.shape[0] != features.shape[0] or out.shape[1] != pdfs:
         raise ValueError("the result has the wrong shape")
     for pdf in range(pdfs):
@@ -108,6 +110,7 @@ def score(
                         &out[start, pdf - pdf % TILE_COLUMNS], pdfs,
                     )
             start += frames
+            count_work(&work, weights.shape[0])
 
 
 def visit(
@@ -137,7 +140,7 @@ def visit(
         or expects and (expected.shape[0], expected.shape[1]) != (features.shape[0], width)
     ):
         raise ValueError("the statistics or the alignment have the wrong shape")
-    cdef Py_ssize_t i, frame = -1
+    cdef Py_ssize_t i, frame = -1, work = 0
     for i in range(frames.shape[0]):
         if not (0 <= pdfs[i] < offsets.shape[0] - 1 and 0 <= frames[i] < features.shape[0]):
             raise ValueError("the alignment names a pdf or a frame that does not exist")
@@ -157,6 +160,7 @@ def visit(
             first = offsets[pdfs[i]]
             rows = offsets[pdfs[i] + 1] - first
             vector.dot_rows(&weights[first, 0], rows, length, &x[0], &shares[0])
+            count_work(&work, rows)
             top, mass = shares[0], 0
             for row in range(1, rows):
                 top = max(top, shares[row])

@@ -36,6 +36,7 @@ cdef class GraphoneLattice:
     cdef int reach  # the most phones for a letter
     cdef Interner graphones  # as (number of letters, letters, phones)
     cdef Vector weights, edges, forward, backward
+    cdef Py_ssize_t work
 
     def __init__(self, letters, letter_offsets, phones, phone_offsets, shapes, priors):
         _check_rows(letters, letter_offsets)
@@ -60,6 +61,7 @@ cdef class GraphoneLattice:
         cdef int32_t[2 * MAX_SIDE + 1] key
         cdef int i, j, shape, down, across, source, target, graphone
         cdef double weight
+        count_work(&self.work, self.forward.size)
         forward[0], self.edges.size = 1, 0
         for source in range(height * width):
             if forward[source] == 0:

@@ -90,7 +90,7 @@ cdef class GraphoneSearch:
 
         The words `range(*choices[i, k])` spell the k + 1 letters from letter i on.
         """
-        cdef Py_ssize_t length = choices.shape[0], at, rank, k, i
+        cdef Py_ssize_t length = choices.shape[0], at, rank, k, i, work = 0
         if choices.shape[2] != 2 or np.min(choices) < 0 or np.max(choices) >= len(self.offsets):
             raise IndexError("the model has no such graphone")
         cdef const Ngram* nodes = &self.nodes[0]
@@ -105,6 +105,7 @@ cdef class GraphoneSearch:
                     old = search.survivor(rank)
                     for k in range(min(choices.shape[1], length - at)):
                         for word in range(choices[at, k, 0], choices[at, k, 1]):
+                            count_work(&work, 1)
                             cost, said = old.cost, old.said
                             history = next_history(nodes, old.history, word, &cost)
                             if cost <= search.place(at + k + 1).best + beam:

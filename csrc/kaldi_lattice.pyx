@@ -1,4 +1,4 @@
-"""The loops of reading a Kaldi lattice: scanning its binary form, and ordering its states."""
+"""Finds the arcs in the binary form of a Kaldi lattice, which only a scan can do."""
 
 include "containers.pxi"
 
@@ -10,7 +10,7 @@ def scan_states(const uint8_t[::1] data, Py_ssize_t position, int64_t num_states
     bits of floats. A final weight is an arc to state -1.
     """
     cdef Vector arcs = Vector("6i4"), ids = Vector("i4")
-    cdef Py_ssize_t size = data.shape[0]
+    cdef Py_ssize_t size = data.shape[0], work = 0
     cdef int64_t state, arc, count
     cdef int32_t[3] head  # graph cost, acoustic cost, number of IDs
     cdef int32_t[2] labels
@@ -18,6 +18,7 @@ def scan_states(const uint8_t[::1] data, Py_ssize_t position, int64_t num_states
     for state in range(num_states):
         arc, count = -1, 0
         while arc < count:
+            count_work(&work, 1)
             labels, head[2], target = [0, 0], 0, -1
             if size - position < 16 + 4 * compact + 4 * (arc >= 0):
                 raise ValueError("it stops early")
@@ -46,27 +47,3 @@ def scan_states(const uint8_t[::1] data, Py_ssize_t position, int64_t num_states
                     head[2] = 1
                 (<int32_t*>arcs.push())[:6] = [state, target, labels[1], head[2], head[0], head[1]]
     return arcs.array(), ids.array(), position
-
-
-def topological_ranks(const int32_t[:] sources, const int32_t[:] targets, Py_ssize_t num_states):
-    """Each state's place in an order in which all arcs lead forward, or None given a cycle."""
-    result = np.empty(num_states, np.int32)
-    cdef int32_t[::1] ranks = result, following = np.empty(sources.shape[0], np.int32)
-    cdef int32_t[::1] first = np.full(num_states, -1, np.int32)
-    cdef int32_t[::1] waiting = np.bincount(targets, minlength=num_states).astype(np.int32)
-    cdef Vector ready = Vector("i4")
-    cdef Py_ssize_t i, rank = 0
-    for i in range(sources.shape[0]):
-        following[i], first[sources[i]] = first[sources[i]], i
-    for i in range(num_states):
-        if waiting[i] == 0:
-            ready.push_int(i)
-    while rank < ready.size:
-        ranks[ready.ints()[rank]], i = rank, first[ready.ints()[rank]]
-        while i >= 0:
-            waiting[targets[i]] -= 1
-            if waiting[targets[i]] == 0:
-                ready.push_int(targets[i])
-            i = following[i]
-        rank += 1
-    return result if rank == num_states else None

@@ -50,7 +50,8 @@ cdef class Lookahead:
         if not 0 <= depth <= MAX_DEPTH:
             raise ValueError(f"the look-ahead must be from 0 to {MAX_DEPTH} frames")
         self.offsets, self.successors, self.width = offsets, successors, width
-        self.depth, self.step = depth if len(successors) and len(offsets) else 0, beam / STEPS_PER_BEAM
+        self.depth = depth if len(successors) and len(offsets) else 0
+        self.step = beam / STEPS_PER_BEAM
         self.packed, self.tables = np.empty(width, "u4"), np.zeros((4, width * WINDOW), "u1")
         self.ahead, self.onward = &self.tables[0, self.depth], &self.tables[1, self.depth]
 

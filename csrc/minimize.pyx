@@ -29,16 +29,16 @@ cdef object find_classes(Fst fst):
     cdef int32_t[::1] leaders = np.empty(fst.size, np.int32)
     cdef int32_t[::1] slots = np.empty(4 * fst.size, np.int32)
     cdef uint64_t[::1] signatures = np.zeros(fst.size, np.uint64)
-    cdef Py_ssize_t i, kept, num_active = fst.size, num_changed = 1, num_classes = 1
+    cdef Py_ssize_t i, kept, num_active = fst.size, num_changed = 1, num_classes = 1, work = 0
     cdef uint64_t code, mask, place
     cdef int32_t state, leader
     sizes[0] = fst.size
     with nogil:
         while num_changed:
-            allow_interrupt()
             kept = num_changed = 0
             for i in range(num_active):
                 state = active[i]
+                count_work(&work, 1 + fst.offsets[state + 1] - fst.offsets[state])
                 if sizes[classes[state]] > 1:
                     active[kept] = changed[num_changed] = state
                     kept += 1
@@ -55,6 +55,7 @@ cdef object find_classes(Fst fst):
             for i in range(num_changed):
                 if i + 16 < num_changed:
                     prefetch(&slots[signatures[changed[i + 16]] & mask])
+                count_work(&work, 1)
                 state = changed[i]
                 place = signatures[state] & mask
                 while slots[place] >= 0 and (

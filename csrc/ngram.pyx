@@ -5,16 +5,19 @@ from libc.stdint cimport int32_t
 
 import numpy as np
 
+include "interrupts.pxi"
 include "ngrams.pxi"
 
 
 def link_suffixes(Ngram[::1] nodes):
     """Set each `suffix`. An n-gram whose cost is NaN gets the cost of backing off."""
     cdef int32_t parent, child
+    cdef Py_ssize_t work = 0
     cdef double cost
     with nogil:
         for parent in range(1, nodes.shape[0] - 1):
             for child in range(nodes[parent].first_child, nodes[parent + 1].first_child):
+                count_work(&work, 1)
                 cost = nodes[parent].backoff_cost
                 nodes[child].suffix = find_ngram(
                     &nodes[0], nodes[parent].suffix, nodes[child].word, &cost
@@ -34,7 +37,7 @@ def advance(const Ngram[::1] nodes, int32_t history, int32_t word):
 
 def advance_all(const Ngram[::1] nodes, const int32_t[::1] histories, const int32_t[::1] words):
     """`advance` for each pair, as (costs, next histories)."""
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, work = 0
     if histories.shape[0] != words.shape[0]:
         raise ValueError("there must be one word for each history")
     _check_range(histories, 0, nodes.shape[0] - 1)
@@ -44,19 +47,21 @@ def advance_all(const Ngram[::1] nodes, const int32_t[::1] histories, const int3
     cdef int32_t[::1] following = result[1]
     with nogil:
         for i in range(words.shape[0]):
+            count_work(&work, 1)
             following[i] = next_history(&nodes[0], histories[i], words[i], &costs[i])
     return result
 
 
 def stream_costs(const Ngram[::1] nodes, int32_t start, const int32_t[::1] words):
     """The cost of each word after those before it. The word -1 is free, and returns to `start`."""
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, work = 0
     cdef int32_t history = start
     _check_range([start], 0, nodes.shape[0] - 1)
     _check_range(words, -1, nodes[1].first_child - 1)
     cdef double[::1] costs = np.zeros(words.shape[0])
     with nogil:
         for i in range(words.shape[0]):
+            count_work(&work, 1)
             if words[i] < 0:
                 history = start
             else:

@@ -9,7 +9,7 @@ cdef object find_heights(Fst fst):
     result = np.full(fst.size, -1, np.int32)
     cdef int32_t[::1] heights = result
     cdef Vector stack = Vector(PAIR)  # (state, the next arc to look at)
-    cdef Py_ssize_t root, i
+    cdef Py_ssize_t root, i, work = 0
     cdef int32_t height, OPEN = -2
     cdef Pair* top
     cdef const Arc* arc
@@ -20,6 +20,7 @@ cdef object find_heights(Fst fst):
             while stack.size:
                 top = <Pair*>stack.data + stack.size - 1
                 heights[top.key] = OPEN
+                count_work(&work, 1)
                 if top.value < fst.offsets[top.key + 1]:
                     arc = fst.arcs + top.value
                     top.value += 1
@@ -57,7 +58,7 @@ def pack(transducer, const uint32_t[::1] labels, const float[::1] label_costs):
     cdef int32_t[::1] places = np.full(fst.size, -1, np.int32)
     cdef Vector arcs = Vector(PACKED_ARC), words = Vector("i4"), stack = Vector("i4")
     cdef Vector order = Vector(PAIR), final_states = Vector("i4"), final_costs = Vector("f4")
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, work = 0
     cdef int32_t state
     cdef const Arc* arc
     cdef PackedArc* packed
@@ -79,6 +80,7 @@ def pack(transducer, const uint32_t[::1] labels, const float[::1] label_costs):
                     cost_order(arc.cost + label_costs[arc.ilabel]) if arc.ilabel else 0, i
                 )
             sort_pairs(<Pair*>order.data, order.size)
+            count_work(&work, 1 + order.size)
             arc = NULL
             for i in range(order.size):
                 arc = fst.arcs + (<Pair*>order.data)[i].value
@@ -116,7 +118,7 @@ def find_successors(
     cdef Interner seen = Interner()
     cdef Vector waiting = Vector("i4")
     cdef uint32_t columns = (1U << column_bits) - 1, column, state
-    cdef Py_ssize_t i, known
+    cdef Py_ssize_t i, known, work = 0
     cdef const PackedArc* arc
     with nogil:
         for i in range(first, arcs.shape[0]):
@@ -130,6 +132,7 @@ def find_successors(
                 waiting.size -= 1
                 arc = &arcs[waiting.ints()[waiting.size]]
                 while True:
+                    count_work(&work, 1)
                     if arc.next & EPSILON:  # many states back off to the same wide ones
                         state, known = arc.next & STATE, seen.size
                         if seen.add_pair(column, state) == known:

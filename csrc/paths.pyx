@@ -8,6 +8,36 @@ from libc.stdint cimport int32_t
 
 import numpy as np
 
+include "interrupts.pxi"
+
+
+def topological_ranks(const int32_t[:] sources, const int32_t[:] targets, Py_ssize_t num_states):
+    """Each state's place in such an order, given arcs in any order. None if there is a cycle."""
+    cdef int32_t[::1] order = np.empty(num_states, np.int32)
+    cdef int32_t[::1] first = np.full(num_states, -1, np.int32)
+    cdef int32_t[::1] following = np.empty(sources.shape[0], np.int32)
+    cdef int32_t[::1] waiting = np.bincount(targets, minlength=num_states).astype(np.int32)
+    cdef Py_ssize_t i, done = 0, size = 0, work = 0
+    with nogil:
+        for i in range(sources.shape[0]):
+            following[i], first[sources[i]] = first[sources[i]], i
+        for i in range(num_states):
+            if waiting[i] == 0:
+                order[size], size = i, size + 1
+        while done < size:
+            i, done = first[order[done]], done + 1
+            while i >= 0:
+                count_work(&work, 1)
+                waiting[targets[i]] -= 1
+                if waiting[targets[i]] == 0:
+                    order[size], size = targets[i], size + 1
+                i = following[i]
+    if size < num_states:
+        return None
+    ranks = np.empty(size, np.int32)
+    ranks[order] = np.arange(size, dtype=np.int32)
+    return ranks
+
 
 def shortest_path(const int32_t[:] sources, const int32_t[:] targets, const double[:] costs):
     """The indices of the arcs on the cheapest path."""
@@ -39,14 +69,16 @@ def distances(
     bint summed,
 ):
     """Each state's cost from the start and to the end: of the best path, or of all `summed`."""
-    cdef Py_ssize_t i, last = num_states - 1
+    cdef Py_ssize_t i, last = num_states - 1, work = 0
     result = np.full((2, last + 1), INFINITY)
     cdef double[::1] before = result[0], after = result[1]
     with nogil:
         before[0] = after[last] = 0
         for i in range(sources.shape[0]):
+            count_work(&work, 1)
             before[targets[i]] = either(before[targets[i]], before[sources[i]] + costs[i], summed)
         for i in range(sources.shape[0] - 1, -1, -1):
+            count_work(&work, 1)
             after[sources[i]] = either(after[sources[i]], after[targets[i]] + costs[i], summed)
     return result
 
@@ -65,6 +97,7 @@ def closest_path(
     # The edits between the best way on from each state and each tail of the reference.
     cdef int32_t[:, ::1] edits = np.full((last + 1, size + 1), 1 << 30, np.int32)
     cdef int32_t[::1] firsts = np.empty(last + 1, np.int32), path = np.empty(last, np.int32)
+    cdef Py_ssize_t work = 0
     cdef int32_t* here
     cdef int32_t* there
     cdef int32_t label, state = 0, length = 0
@@ -74,6 +107,7 @@ def closest_path(
         for i in range(sources.shape[0] - 1, -1, -1):
             here, there, label = &edits[sources[i], 0], &edits[targets[i], 0], labels[i]
             firsts[sources[i]] = i
+            count_work(&work, 1 + size // 16)
             for j in range(size + 1):
                 here[j] = min(here[j], there[j] + (label != 0))
             for j in range(size):
@@ -102,7 +136,7 @@ def heaviest_chain(const int32_t[::1] columns, const double[::1] gains, Py_ssize
 
     Cells come sorted by row, and within a row by falling column.
     """
-    cdef Py_ssize_t i, place, size = columns.shape[0]
+    cdef Py_ssize_t i, place, size = columns.shape[0], work = 0
     cdef double[::1] totals = np.zeros(size + 1)  # index `size` is the empty chain
     cdef int32_t[::1] earlier = np.empty(size, np.int32)
     # A Fenwick tree: the end of the best chain within each range of columns.
@@ -110,6 +144,7 @@ def heaviest_chain(const int32_t[::1] columns, const double[::1] gains, Py_ssize
     cdef int32_t best, last = size
     with nogil:
         for i in range(size):
+            count_work(&work, 1)
             best, place = size, columns[i]
             while place:
                 if totals[tree[place]] > totals[best]:

@@ -5,6 +5,8 @@ from libc.stdint cimport int32_t, uint8_t
 
 import numpy as np
 
+include "interrupts.pxi"
+
 
 def correlate(
     const float[::1] signal, const int32_t[::1] starts, int window, int lags, double ballast
@@ -17,10 +19,11 @@ def correlate(
     cdef float[::1] centered = np.empty(window + lags, np.float32)
     cdef float* x = &centered[0]
     cdef float* row
-    cdef Py_ssize_t frame, lag, i
+    cdef Py_ssize_t frame, lag, i, work = 0
     cdef double mean, energy, own
     with nogil:
         for frame in range(starts.shape[0]):
+            count_work(&work, lags)
             mean, row = 0, &out[frame, 0]
             for i in range(window):
                 mean += signal[starts[frame] + i] / window
@@ -38,7 +41,7 @@ def correlate(
 
 def track(const float[:, ::1] costs, float jump_cost):
     """The cheapest column for each row, where moving costs `jump_cost` a column."""
-    cdef Py_ssize_t frames = costs.shape[0], size = costs.shape[1], frame, i
+    cdef Py_ssize_t frames = costs.shape[0], size = costs.shape[1], frame, i, work = 0
     if not 0 < size <= 256:
         raise ValueError("a track has 1 to 256 columns")
     cdef uint8_t[:, ::1] back = np.empty((frames, size), np.uint8)
@@ -47,6 +50,7 @@ def track(const float[:, ::1] costs, float jump_cost):
     cdef int32_t[::1] columns = path
     with nogil:
         for frame in range(frames):
+            count_work(&work, size // 8)
             for i in range(size):  # a sweep each way finds every column's best predecessor
                 back[frame, i] = i
                 if i and best[i - 1] + jump_cost < best[i]:

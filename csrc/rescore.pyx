@@ -134,7 +134,7 @@ def compose(
     from there on, against the best path that is waiting anywhere; that one always goes on, so
     some path reaches the end. Pruning leaves dead ends, and arcs whose target is -1.
     """
-    cdef Py_ssize_t last = order.shape[0] - 1, rank, i, place
+    cdef Py_ssize_t last = order.shape[0] - 1, rank, i, place, work = 0
     cdef Interner pairs = Interner()  # (state, history)
     cdef Vector result = Vector(WORD_ARC), states = Vector("i4"), tokens = Vector("V16")
     cdef Vector waiting = Vector("V16"), rivals = Vector("V16")
@@ -165,6 +165,7 @@ def compose(
                 if result.size > max_arcs:
                     with gil:
                         return None
+                count_work(&work, 1 + first_arcs[state + 1] - first_arcs[state])
                 rival = heap_pop(rivals)
                 (<Token*>tokens.data)[rival.first].number = states.size
                 for i in range(first_arcs[state], first_arcs[state + 1]):

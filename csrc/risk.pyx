@@ -63,7 +63,7 @@ def align_paths(
     `lows` to `highs` slots: neither falls along an arc, the start's low is 0 and the end's high is
     all. Arcs of posterior 0 are left out; the rest must hold a whole path.
     """
-    cdef Py_ssize_t i, q, last = frames.shape[0] - 1, low, high, passed
+    cdef Py_ssize_t i, q, last = frames.shape[0] - 1, low, high, passed, work = 0
     cdef int64_t[::1] rows = np.empty(last + 1, np.int64)
     cdef double[::1] masses = np.zeros(last + 1)
     cdef Vector table = Vector("f8"), choices = Vector("u1")
@@ -94,6 +94,7 @@ def align_paths(
             target = <double*>table.data + rows[arc.target]
             choice = <uint8_t*>choices.room(highs[arc.target] - low + 1) - low
             choices.size += highs[arc.target] - low + 1
+            count_work(&work, 1 + (highs[arc.target] - low) // 8)
             weight, skip = 1 / masses[arc.source], UNPLACED * (arc.word != 0)
             edits, choice[low] = weight * source[low] + skip, SKIP_ARC
             for q in range(low, highs[arc.target] + 1):
@@ -123,6 +124,7 @@ def align_paths(
             target = <double*>table.data + rows[arc.target]
             choices.size -= highs[arc.target] - low + 1
             choice = <uint8_t*>choices.data + choices.size - low
+            count_work(&work, 1 + (highs[arc.target] - low) // 8)
             weight, flow = posteriors[i] / masses[arc.target], 0
             for q in range(highs[arc.target], low - 1, -1):
                 if q >= passed:

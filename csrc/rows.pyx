@@ -4,6 +4,8 @@ from libc.math cimport fabs, log, sqrt
 
 import numpy as np
 
+include "interrupts.pxi"
+
 
 def update_rows(
     double[:, ::1] transform,
@@ -26,9 +28,11 @@ def update_rows(
     cdef double[:, ::1] pulls = np.einsum("ijk,ik->ij", inverses, linear)
     cdef double[::1] pushes = np.empty(width), old = np.empty(size)
     cdef double a, b, root, step, other, ratio, overlap
+    cdef Py_ssize_t work = 0
     with nogil:
         for _ in range(sweeps):
             for i in range(size):
+                count_work(&work, size * width // 16)
                 pushes[:] = 0
                 for k in range(size):
                     for j in range(width):

@@ -99,6 +99,7 @@ cdef class Search:
     cdef Vector slots, candidates, arrivals, departures, branching, waiting, extras, numbers
     cdef int32_t[::1] levels
     cdef int slot_shift
+    cdef Py_ssize_t work
 
     def __cinit__(
         self, fst, float beam, float lattice_beam, float scale, Py_ssize_t max_active,
@@ -135,6 +136,7 @@ cdef class Search:
         cdef Py_ssize_t start = 0, count
         if scores.shape[1] != self.held.shape[1]:
             raise ValueError("the scores do not have one column for each of the graph's pdfs")
+        self.work = 0
         with nogil:
             while start < scores.shape[0]:
                 count = min(scores.shape[0] - start, WINDOW - self.num_held)
@@ -164,6 +166,7 @@ cdef class Search:
             self.step(acoustics)
             if self.links.size > self.next_sweep:
                 self.forget_dead_ends()
+            count_work(&self.work, 1 + self.keys.size + width // 16)
         self.num_held = total - ready
         for frame in range(self.num_held):
             memmove(&self.held[frame, 0], rows[ready + frame], width * sizeof(float))

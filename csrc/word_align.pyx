@@ -67,6 +67,7 @@ cdef class Aligner:
     cdef double scale, limit
     cdef bint complete
     cdef int32_t end, free_list, stamp, first_boundary
+    cdef Py_ssize_t work
     cdef Queues queues
     cdef Vector partials, trail, here, arcs, frontier, ahead
     cdef Vector boundary_frames, boundary_labels, boundary_entries, boundary_costs, boundary_slots
@@ -194,6 +195,7 @@ cdef class Aligner:
                 if self.stamps[node] == self.stamp:
                     continue
                 self.stamps[node] = self.stamp
+                count_work(&self.work, 1 + self.ahead.size)
                 if node == self.end and not self.complete and wanted in (0, UNNAMED):
                     self.ahead.push_int(node if wanted else UNNAMED)
                 for i in range(self.offsets[node], self.offsets[node + 1]):
@@ -288,6 +290,7 @@ cdef class Aligner:
                 0, 0, i, self.boundary_labels.ints()[i], 0, BEFORE_WORD, NONE, NONE
             )
         for j in range(self.offsets[node], self.offsets[node + 1]):
+            count_work(&self.work, 1 + self.here.size)
             for i in range(self.here.size):
                 self.follow((<Partial*>self.here.data)[i], &self.links[j])
         return 0
@@ -306,6 +309,8 @@ def align_words(
     cdef Py_ssize_t i, count = links.shape[0]
     cdef int32_t node = 0
     cdef const RawLink* link
+    if not count:
+        raise ValueError("there are no links")
     self.links, self.complete, self.scale = links, complete, scale
     self.ended_phones = ended_phones
     self.step_keys, self.step_targets, self.word_keys, self.word_costs = speller
@@ -348,7 +353,7 @@ def read_tokens(const int32_t[::1] ends, const int32_t[:, ::1] trail, const int3
     """
     cdef Interner strings = Interner()
     cdef Vector string = Vector("i4"), numbers = Vector("i4"), offsets = Vector("i4")
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, work = 0
     cdef int32_t step
     with nogil:
         offsets.push_int(0)
@@ -359,6 +364,7 @@ def read_tokens(const int32_t[::1] ends, const int32_t[:, ::1] trail, const int3
                 if tokens[trail[step, 1]] >= 0:
                     string.push_int(tokens[trail[step, 1]])
                 step = trail[step, 0]
+            count_work(&work, 1 + string.size)
             numbers.push_int(strings.add(string.data, string.size))
             if strings.size == offsets.size:
                 offsets.push_int(strings.values.size)
@@ -376,7 +382,7 @@ def spell_out(
     cdef Vector runs = Vector(RUN)
     cdef Interner spelled = Interner()  # many arcs are copies of one, and share its runs
     cdef Vector starts = Vector("i4")
-    cdef Py_ssize_t i, j, number, count
+    cdef Py_ssize_t i, j, number, count, work = 0
     cdef int32_t step, end
     cdef WordArc* arc
     cdef Run* run
@@ -399,6 +405,7 @@ def spell_out(
                 starts.push_int(runs.size)
             arc.first_run = starts.ints()[number]
             arc.num_runs = starts.ints()[number + 1] - arc.first_run
+            count_work(&work, 1 + arc.num_runs)
             cost = 0
             for j in range(arc.first_run, arc.first_run + arc.num_runs):
                 run = <Run*>runs.data + j

@@ -21,13 +21,12 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path[0] = str(
-    Path(__file__).resolve().parents[1] / "tests"
-)  # or this file would hide the package
-
-from fuzz.harness import MAX_CPU_SECONDS, Fuzzer, Hang, find_targets, place_of
-
 from wfst_asr import storage
+
+# In the place of this folder, where this file would hide the package of the same name.
+sys.path[0] = str(Path(__file__).resolve().parents[1] / "tests")
+
+from fuzz.harness import MAX_CPU_SECONDS, Fuzzer, Hang, find_targets, place_of  # noqa: E402
 
 USED, REFUSED, FAULTS = range(3)
 

@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from wfst_asr.errors import FileError, StrPath
+from wfst_asr.typed import typed
 
 # The format version of each kind of file.
 VERSIONS = {"model": 1, "graph": 1, "lm": 1, "lattices": 1, "g2p": 1, "work": 1}
@@ -131,7 +132,9 @@ def checking(path: StrPath) -> Iterator[None]:
     """Report contents that make no sense as damage to the file."""
     try:
         yield
-    except (ValueError, LookupError, TypeError, OverflowError, struct.error, zlib.error) as error:
+    except KeyError as error:
+        raise FileError(path, f"is damaged: {error} is missing or unknown") from error
+    except (ValueError, IndexError, TypeError, OverflowError, struct.error, zlib.error) as error:
         raise FileError(path, f"is damaged: {error}") from error
 
 
@@ -146,6 +149,10 @@ def within(values: np.ndarray, low: int, high: int) -> bool:
     return not values.size or bool(low <= values.min() and values.max() < high)
 
 
+MAX_UNPACKED = 1 << 28
+"""The bytes that one compressed array may hold."""
+
+
 class Reader:
     """An opened container. Its arrays are read-only views of the mapped file."""
 
@@ -158,7 +165,7 @@ class Reader:
             instead = f", but a {found} file" if found else ""
             raise FileError(path, f"is not a wfst-asr {kind} file{instead}")
         with Path(path).open("rb") as file, checking(path):
-            version = int(file.readline().split()[2])
+            version = int(file.readline(_ALIGNMENT).split()[2])
             if version != VERSIONS[kind]:
                 raise FileError(
                     path,
@@ -170,12 +177,20 @@ class Reader:
             require(end == _END, "its end is missing")
             text = self._map[-_TRAILER.size - length : -_TRAILER.size]
             require(zlib.crc32(text) == crc, "its index fails its checksum")
-            index = json.loads(text)
-            self.meta: dict[str, Any] = index["meta"]
-            self._arrays: dict[str, list[Any]] = index["arrays"]
+            try:
+                index = json.loads(text)
+            except RecursionError:
+                raise ValueError("its index is nested too deeply") from None
+            self.meta: dict[str, Any] = typed(index["meta"], dict, "meta")
+            self._arrays: dict[str, list[Any]] = typed(index["arrays"], dict, "arrays")
 
     def __contains__(self, name: str) -> bool:
         return name in self._arrays
+
+    def value(self, name: str, kind: Any, default: Any = None) -> Any:
+        """An entry of ``meta``, which must be of this type."""
+        with checking(self.path):
+            return typed(self.meta.get(name, default), kind, name)
 
     def array(self, name: str, dtype: DTypeLike, dimensions: int = 1) -> np.ndarray:
         with checking(self.path):
@@ -185,6 +200,14 @@ class Reader:
             require(_checksum(data) == checksum, f"{name} fails its checksum")
             return data.view(dtype).reshape(shape)
 
+    def unpacked(self, name: str, limit: int = MAX_UNPACKED) -> bytes:
+        with checking(self.path):
+            stream = zlib.decompressobj()
+            data = stream.decompress(self.array(name, np.uint8).data, limit + 1)
+            require(len(data) <= limit, f"{name} unpacks to more than the limit of {limit:,} bytes")
+            require(stream.eof, f"{name} stops early")
+            return data
+
     def strings(self, name: str) -> list[str]:
         with checking(self.path):
-            return zlib.decompress(self.array(name, np.uint8).data).decode().split("\n")[:-1]
+            return self.unpacked(name).decode().split("\n")[:-1]

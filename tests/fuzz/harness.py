@@ -11,6 +11,7 @@ import signal
 import sys
 import traceback
 import warnings
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,6 +43,15 @@ def find_targets() -> dict[str, Target]:
     files = sorted(Path(__file__).parent.glob("targets_*.py"))
     modules = (importlib.import_module(f"fuzz.{file.stem}") for file in files)
     return {target.name: target for module in modules for target in module.TARGETS}
+
+
+def one_of(path: Path, *uses: Callable[[], object]) -> None:
+    """The file's bytes choose one, so that a trial is short and can still be replayed."""
+    uses[zlib.crc32(path.read_bytes()) % len(uses)]()
+
+
+def one_in(count: int, path: Path) -> bool:
+    return not zlib.crc32(path.read_bytes()) % count
 
 
 def _hang(*_: object) -> None:

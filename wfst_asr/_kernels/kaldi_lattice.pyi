@@ -5,6 +5,3 @@ import numpy as np
 def scan_states(
     data: bytes | mmap, position: int, num_states: int, compact: bool
 ) -> tuple[np.ndarray, np.ndarray, int]: ...
-def topological_ranks(
-    sources: np.ndarray, targets: np.ndarray, num_states: int
-) -> np.ndarray | None: ...

@@ -1,5 +1,8 @@
 import numpy as np
 
+def topological_ranks(
+    sources: np.ndarray, targets: np.ndarray, num_states: int
+) -> np.ndarray | None: ...
 def shortest_path(sources: np.ndarray, targets: np.ndarray, costs: np.ndarray) -> np.ndarray: ...
 def distances(
     sources: np.ndarray, targets: np.ndarray, costs: np.ndarray, num_states: int, summed: bool

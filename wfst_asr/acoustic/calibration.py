@@ -1,10 +1,10 @@
 """The weights that turn what a lattice shows about a word into the chance that it is right."""
 
-import math
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 from wfst_asr import storage
+from wfst_asr.typed import fields_of
 
 
 class Calibration(NamedTuple):
@@ -24,8 +24,8 @@ class Calibration(NamedTuple):
 
     @classmethod
     def from_stored(cls, weights: Mapping[str, float] | None) -> Self:
-        self = cls(**(weights or {}))
-        storage.require(all(map(math.isfinite, self)), "its calibration is not finite")
+        self = cls(**fields_of(cls, weights or {}))
+        storage.require(max(map(abs, self)) < 1e6, "its calibration is out of range")
         return self
 
     def stored(self) -> dict[str, float] | None:

@@ -72,7 +72,8 @@ class Habits:
     def read(cls, reader: storage.Reader) -> Self:
         if "pauses" not in reader.meta:
             return cls()
-        (pause, opening), table = reader.meta["pauses"], reader.array("habits/table", "<f4", 2)
+        pause, opening = reader.value("pauses", tuple[float, float])
+        table = reader.array("habits/table", "<f4", 2)
         storage.require(
             storage.within(np.abs(table), 0, 1000)
             and storage.within(np.append(table[:, 3], [pause, opening]), 0, 1),

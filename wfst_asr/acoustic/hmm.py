@@ -89,16 +89,30 @@ class Transitions:
     @classmethod
     def read(cls, reader: storage.Reader) -> Self:
         table = reader.array("transitions", TRANSITION)
-        if (blank := reader.meta.get("blank")) is not None:
-            storage.require(type(blank) is int and blank in table["pdf"], "its blank is no token")
-        if "kaldi_ids" not in reader:
-            return cls(table, blank=blank)
-        ids = reader.array("kaldi_ids", "<i4", 2)
+        ids = reader.array("kaldi_ids", "<i4", 2) if "kaldi_ids" in reader else None
+        self = cls(table, ids, reader.value("blank", int | None))
+        self.check()
+        return self
+
+    def check(self) -> None:
+        table, ids = self.table, self.kaldi_ids
         storage.require(
-            ids.shape == (len(table), 2) and storage.within(ids, 0, 1 << 26),
+            len(table)
+            and table[0].item() == (0, 0, 0, 0, 1, 0)
+            and storage.within(table["phone"][1:], 1, 1 << 23)
+            and storage.within(table["state"], 0, MAX_STATES)
+            and storage.within(table["pdf"], 0, 1 << 24)
+            and storage.within(table["next_state"], EXIT, MAX_STATES)
+            and (np.diff(self.keys) > 0).all()
+            and ((table["probability"] > 0) & (table["probability"] <= 1)).all()
+            and storage.within(table["loop_probability"], 0, 1),
+            "its HMM transitions are out of order or out of range",
+        )
+        storage.require(self.blank is None or self.blank in table["pdf"], "its blank is no token")
+        storage.require(
+            ids is None or (ids.shape == (len(table), 2) and storage.within(ids, 0, 1 << 26)),
             "its transition IDs do not fit its transitions",
         )
-        return cls(table, ids)
 
     @cached_property
     def keys(self) -> np.ndarray:

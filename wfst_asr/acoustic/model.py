@@ -14,7 +14,7 @@ from wfst_asr.acoustic import ctc
 from wfst_asr.acoustic.calibration import Calibration
 from wfst_asr.acoustic.ctc_hub import describe_pretrained, is_pretrained
 from wfst_asr.acoustic.ctc_lexicon import SpellingLexicon
-from wfst_asr.acoustic.ctc_tokens import Tokens
+from wfst_asr.acoustic.ctc_tokens import MAX_TOKENS, Tokens
 from wfst_asr.acoustic.emissions import Emissions, read_emissions
 from wfst_asr.acoustic.gmm import Gmms
 from wfst_asr.acoustic.habits import Habits
@@ -152,10 +152,11 @@ class Model:
         reader = storage.Reader(BUNDLED_MODEL if path is None else path, "model")
         name = "the bundled model" if path is None else str(path)
         with storage.checking(reader.path):
-            phones = PhoneSet(**reader.meta["phones"])
+            phones = PhoneSet.read(reader)
             lexicon: Lexicon = StoredLexicon(reader, phones.names, f"the lexicon of {name}")
             if is_ctc := phones.delimiter is not None:
                 lexicon, size = SpellingLexicon(phones, name), phones.unknown
+                storage.require(size <= MAX_TOKENS, "it has too many tokens")
             self = cls(
                 PosteriorPipeline.stored(reader, size) if is_ctc else FeaturePipeline.read(reader),
                 phones,
@@ -163,14 +164,14 @@ class Model:
                 Transitions.read(reader),
                 ctc.Posteriors(size) if is_ctc else read_emissions(reader),
                 lambda: lexicon,
-                float(reader.meta["acoustic_scale"]),
+                reader.value("acoustic_scale", float),
                 name,
-                reader.meta["notes"],
+                reader.value("notes", dict),
                 Gmms.read(reader, "adapted_gmms") if "adapted_gmms/means" in reader else None,
-                word_penalty=float(reader.meta.get("word_penalty", 0)),
+                word_penalty=reader.value("word_penalty", float, 0.0),
                 calibration=Calibration.from_stored(reader.meta.get("calibration")),
                 habits=Habits.read(reader),
-                search=dict(reader.meta.get("search", {})),
+                search=reader.value("search", dict[str, float], {}),
                 warps=reader.array("warps", "<f4", 3) if "warps" in reader else None,
             )
             self.check()
@@ -196,25 +197,30 @@ class Model:
             "its blank and its delimiter do not fit its tokens",
         )
         storage.require(
-            all(name in _BEAMS and 0 < value < 1e9 for name, value in self.search.items()),
-            "its beams are out of range",
+            all(name in _BEAMS and 0 < value < 1e9 for name, value in self.search.items())
+            and 1e-6 <= self.acoustic_scale <= 1e6
+            and abs(self.word_penalty) <= 1e6,
+            "its beams, its scale or its penalty are out of range",
         )
         size = self.pipeline.dimension
         storage.require(
-            self.warps is None or (self.warps.shape[1:] == (size, size) and len(self.warps)),
+            self.warps is None
+            or (
+                self.warps.shape[1:] == (size, size)
+                and len(self.warps)
+                and storage.within(np.abs(self.warps), 0, 10**6)
+            ),
             "its warps do not fit its features",
         )
+        self.transitions.check()
         storage.require(
             len(self.tree.roots) == self.phones.num_marked
-            and {self.phones.silence, self.phones.unknown} <= set(range(len(self.phones.names)))
             and states <= MAX_STATES
             and storage.within(table["phone"], 0, self.phones.num_marked)
             and storage.within(table["state"], 0, states)
             and storage.within(table["next_state"], EXIT, states)
             and storage.within(table["pdf"], 0, self.emissions.num_pdfs)
-            and (np.diff(self.transitions.keys) > 0).all()
-            and ((table["probability"] > 0) & (table["probability"] <= 1)).all()
-            and storage.within(table["loop_probability"], 0, 1),
+            and self.phones.optional_silence in table["phone"],
             "its HMM transitions do not fit its phones and pdfs",
         )
 

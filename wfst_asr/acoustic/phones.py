@@ -11,6 +11,9 @@ from typing import Self, TypeVar
 
 import numpy as np
 
+from wfst_asr import storage
+from wfst_asr.typed import fields_of
+
 Phones = TypeVar("Phones", int, np.ndarray)
 
 
@@ -67,6 +70,15 @@ class PhoneSet:
             for name in ("SIL", "SPN")
         ]
         return cls(special + [phone for phone in phones if phone not in special], 0, 1, are_letters)
+
+    @classmethod
+    def read(cls, reader: storage.Reader) -> Self:
+        self = cls(**fields_of(cls, reader.meta["phones"]))
+        storage.require(
+            {self.silence, self.unknown} <= set(range(len(self.names))),
+            "its silence or its unknown phone is not one of its phones",
+        )
+        return self
 
     @property
     def num_marked(self) -> int:

@@ -15,6 +15,7 @@ from wfst_asr import storage
 from wfst_asr.acoustic.codebooks import Discrete, DiscreteScorer, TiedMixtures, TiedScorer
 from wfst_asr.acoustic.gmm import Gmms, GmmScorer, Occupancy
 from wfst_asr.errors import OptionError
+from wfst_asr.typed import typed
 
 Densities = Gmms | Discrete | TiedMixtures
 DENSITIES: dict[str, type[Densities]] = {each.kind: each for each in (Gmms, Discrete, TiedMixtures)}
@@ -139,7 +140,7 @@ class Streams:
     @classmethod
     def read(cls, reader: storage.Reader, name: str) -> Self:
         meta = reader.meta[name]
-        names = tuple(map(str, meta["names"]))
+        names = tuple(typed(meta["names"], list[str], "names"))
         densities = tuple(
             DENSITIES[kind].read(reader, f"{name}/{number}")
             for number, kind in enumerate(meta["kinds"])

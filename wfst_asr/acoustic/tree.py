@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from wfst_asr import storage
+from wfst_asr.typed import fields_of
 
 NODE = np.dtype([("place", "<i4"), ("question", "<i4"), ("yes", "<i4"), ("no", "<i4")])
 LEAF = -1  # as a node's place. A leaf's `question` holds its pdf.
@@ -77,13 +78,14 @@ class Tree:
             roots=reader.array("tree/roots", "<i4", 2),
             nodes=reader.array("tree/nodes", NODE),
             questions=reader.array("tree/questions", bool, 2),
-            **reader.meta["context"],
+            **fields_of(cls, reader.meta["context"]),
         )
         inner = np.flatnonzero(self.nodes["place"] != LEAF)
         asking = self.nodes[inner]
         storage.require(
             self.width in range(1, MAX_CONTEXT_WIDTH + 1)
             and self.center in range(self.width)
+            and self.roots.size
             and self.questions.shape[1] == len(self.roots)
             and storage.within(self.roots, -1, len(self.nodes))
             and storage.within(self.nodes["place"], LEAF, self.width)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -63,10 +63,19 @@ class MfccOptions:
                 raise OptionError(f"{name} must be a finite number, not {value}")
         if not 0.5 <= self.warp <= 2:
             raise OptionError(f"the warp must be from 0.5 to 2, not {self.warp}")
-        if self.sample_rate < 1:
-            raise OptionError(f"the sample rate must be above 0, not {self.sample_rate}")
-        if not (1 <= self.shift_samples <= 65536 and 2 <= self.window_samples <= 65536):
+        if not 1 <= self.sample_rate <= 1_000_000:
+            raise OptionError(f"the sample rate must be from 1 Hz to 1 MHz, not {self.sample_rate}")
+        if not (
+            max(abs(self.frame_length), abs(self.frame_shift)) <= 65536
+            and 1 <= self.shift_samples <= 65536
+            and 2 <= self.window_samples <= 65536
+        ):
             raise OptionError("a frame and its shift must each be 2 to 65,536 samples long")
+        if self.window_samples * self.num_mel_bins > 1 << 24:
+            raise OptionError(f"frames this long cannot have {self.num_mel_bins} mel bins")
+        for name in ("preemphasis", "cepstral_lifter", "dither"):
+            if abs(value := getattr(self, name)) > 1e6:
+                raise OptionError(f"{name} must be within ±1e6, not {value}")
         if not 1 <= self.num_ceps <= self.num_mel_bins <= 1024:
             raise OptionError(
                 f"{self.num_ceps} cepstra cannot come from {self.num_mel_bins} mel bins"
@@ -147,7 +156,7 @@ class _Tables:
         self.cosines = (cosine_transform(bands, len(orders)) * self.lifter).astype(np.float32)
 
 
-_tables = cache(_Tables)
+_tables = lru_cache(64)(_Tables)
 
 
 @cache

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from wfst_asr import storage
+from wfst_asr.typed import fields_of
 
 _FRAMES_AT_ONCE = 1200
 _MAX_SPAN = 1000
@@ -98,11 +99,12 @@ class Network:
         layers, shape = [], (bands, 1)
         for number, settings in enumerate(reader.meta["network"]):
             weights = reader.array(f"network/{number}/weights", "<f2", 4).astype(np.float32)
-            biases, wiring = reader.array(f"network/{number}/biases", "<f4"), Wiring(**settings)
+            biases = reader.array(f"network/{number}/biases", "<f4")
+            wiring = Wiring(**fields_of(Wiring, settings))
             layer, before = Layer(weights, biases, wiring), shape
             shape = -(-shape[0] // (wiring.band_stride or shape[0])), len(biases)
             storage.require(
-                all(type(value) in (int, bool) and 0 <= value < _MAX_SPAN for value in wiring)
+                all(0 <= value < _MAX_SPAN for value in wiring)
                 and wiring.dilation
                 and wiring.ahead < len(weights)
                 and 1 <= wiring.stride <= (1 if number else layer.span) <= layer.span < _MAX_SPAN

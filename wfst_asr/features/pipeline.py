@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from wfst_asr import storage
 from wfst_asr.features.mfcc import Cepstra, MfccOptions, compute_mfcc
 from wfst_asr.features.network import Network
+from wfst_asr.typed import fields_of
 
 
 def delta_projection(dimension: int, order: int = 2, window: int = 2) -> np.ndarray:
@@ -146,16 +147,22 @@ class FeaturePipeline:
     def read(cls, reader: storage.Reader) -> Self:
         settings = dict(reader.meta["features"])
         self = cls(
-            mfcc=MfccOptions(**settings.pop("mfcc")),
+            mfcc=MfccOptions(**fields_of(MfccOptions, settings.pop("mfcc"))),
             projection=reader.array("projection", "<f4", 2),
             prior=reader.array("prior", "<f8", 2),
-            **settings,
+            **fields_of(cls, settings),
         )
         storage.require(
             self.projection.shape[1] == self.context_width * self.mfcc.width + 1
             and self.left_context in range(self.context_width)
             and self.prior.shape in ((3, 1), (3, self.mfcc.width)),
             "its feature settings disagree",
+        )
+        storage.require(
+            len(self.projection)
+            and storage.within(np.abs(self.projection), 0, 10**10)
+            and np.isfinite(self.prior).all(),
+            "its projection or its prior is out of range",
         )
         if "network" in reader.meta:
             return replace(self, network=Network.read(reader, self.dimension))

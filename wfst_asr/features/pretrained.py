@@ -144,5 +144,5 @@ class PosteriorPipeline(FeaturePipeline):
 
     @classmethod
     def stored(cls, reader: storage.Reader, size: int) -> Self:
-        shift, rate, source = reader.meta["posteriors"]
-        return cls.of(size, shift, rate, source and str(source))
+        shift, rate, source = reader.value("posteriors", tuple[float, int, str | None])
+        return cls.of(size, shift, rate, source)

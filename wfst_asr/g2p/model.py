@@ -132,7 +132,8 @@ class G2p:
     def load(cls, path: StrPath) -> Self:
         reader = storage.Reader(path, "g2p")
         with storage.checking(path):
-            meta = reader.meta
-            graphones = [Graphone(letters, tuple(phones)) for letters, phones in meta["graphones"]]
+            pairs = reader.value("graphones", list[tuple[str, list[int]]])
+            graphones = [Graphone(letters, tuple(phones)) for letters, phones in pairs]
             nodes = read_nodes(reader, len(MARKERS) + len(graphones))
-            return cls(list(map(str, meta["phones"])), graphones, nodes, meta["lexicon_digest"])
+            phones, digest = reader.value("phones", list[str]), reader.value("lexicon_digest", str)
+            return cls(phones, graphones, nodes, digest)

@@ -10,6 +10,7 @@ from wfst_asr.lm.arpa import MAX_ORDER
 
 _COSTS = ("cost", "backoff_cost")
 _STEP = 1 / 8
+_MAX_NODES = 50_000_000
 
 
 def round_costs(nodes: np.ndarray) -> None:
@@ -29,7 +30,7 @@ def write_nodes(writer: storage.Writer, nodes: np.ndarray, num_words: int) -> No
 
 def read_nodes(reader: storage.Reader, num_words: int) -> np.ndarray:
     def column(name: str, dtype: np.dtype) -> np.ndarray:
-        return np.frombuffer(zlib.decompress(reader.array(name, np.uint8).data), dtype)
+        return np.frombuffer(reader.unpacked(name, _MAX_NODES * dtype.itemsize), dtype)
 
     index = np.min_scalar_type(num_words).newbyteorder("<")
     words = column("word", index)

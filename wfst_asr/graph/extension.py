@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from wfst_asr import storage
 from wfst_asr.acoustic.model import Model, as_model
 from wfst_asr.data.lexicon import Lexicon, Pronunciation, read_word_list
 from wfst_asr.data.text import read_lines, split_fields
@@ -95,6 +96,8 @@ def _joined(
     graph: Graph, slot: Slot, model: Model, entries: Pronunciations, G: Fst, numbers: np.ndarray
 ) -> PackedFst:
     tree, (det, minimize), keys = model.tree, ENGINES["native"], slot.ports.keys
+    with storage.checking(graph.name):
+        storage.require(keys.shape[1] == tree.width, "its ports do not fit its model's context")
     pending = range(1 + tree.center, tree.width)  # the phones whose HMMs are still to come
     keys = keys[keys[:, pending].all(axis=1)]
     marker = model.phones.num_marked + entries.num_auxiliary
@@ -112,6 +115,8 @@ def _joined(
     whole = graph.fst.followed_by(fst, slot.size)
     slot.ports.open(whole.arcs, np.where(ways_on < 0, -1, ways_on + slot.size))
     ports.open(whole.arcs[slot.size :], ways_back)
+    with storage.checking(graph.name):  # only the slot says where the graph may be cut
+        whole.without_successors().check(max(len(graph.words), numbers.max() + 1), transitions)
     return whole.with_successors(slot.size)
 
 

@@ -7,9 +7,8 @@ from typing import Self
 
 from wfst_asr import storage
 from wfst_asr.acoustic.model import Model
-from wfst_asr.acoustic.phones import mark
 from wfst_asr.data.words import Vocabulary
-from wfst_asr.errors import MismatchError, StrPath
+from wfst_asr.errors import FileError, MismatchError, StrPath
 from wfst_asr.graph.packed import PackedFst
 from wfst_asr.graph.slot import Slot
 from wfst_asr.lattice.speller import Speller
@@ -56,6 +55,8 @@ class Graph:
                 f"{self.symbols.fingerprint}), not {model.name} (tree {model.fingerprint}). "
                 "Decode with that model, or build the graph again for this one"
             )
+        if not self.symbols.fit(model):
+            raise FileError(self.name, "is damaged: its phones and HMMs are not its model's")
 
     def save(self, path: StrPath) -> None:
         with storage.writing(path, "graph") as writer:
@@ -75,16 +76,15 @@ class Graph:
             symbols, meta = Symbols.read(reader), reader.meta
             fst = PackedFst.read(reader, len(symbols.words), symbols.transitions)
             speller = Speller.read(reader)
-            num_phones = mark(len(symbols.phones), 0)
             return cls(
                 fst,
                 symbols,
                 speller,
-                float(meta["start_cost"]),
-                meta["lm"],
-                meta["model"],
+                reader.value("start_cost", float),
+                reader.value("lm", str),
+                reader.value("model", str),
                 str(path),
-                Slot.read(reader, len(fst.arcs), num_phones) if "slot" in meta else None,
+                Slot.read(reader, len(fst.arcs), symbols.phones) if "slot" in meta else None,
                 Rules.from_stored(reader) if "rules" in reader else None,
             )
 

@@ -113,10 +113,13 @@ class PackedFst:
             **{name: getattr(other, name) for name in ("transitions", "loops", "pdfs")},
         )
 
+    def without_successors(self) -> Self:
+        return replace(self, successor_offsets=_NONE, successors=_NONE)
+
     def with_successors(self, first: int = 0) -> Self:
         """Those of the arcs before ``first`` are known already."""
         if len(self.pdfs) > _MAX_LOOKAHEAD_PDFS or (first and not len(self.successors)):
-            return replace(self, successor_offsets=_NONE, successors=_NONE)
+            return self.without_successors()
         # A large graph has every way to begin a word, so what leads into later arcs is known too.
         first = first if first > _FEW_ARCS else 0
         follows = find_successors(self.arcs, self.column_bits, len(self.pdfs), first)
@@ -124,7 +127,7 @@ class PackedFst:
             follows[row_numbers(self.successor_offsets), self.successors] = True
         successors = np.nonzero(follows)[1].astype(np.int32)
         if len(successors) > _MAX_SUCCESSORS:
-            return replace(self, successor_offsets=_NONE, successors=_NONE)
+            return self.without_successors()
         offsets = offsets_of(follows.sum(axis=1))
         return replace(self, successor_offsets=offsets, successors=successors)
 
@@ -151,14 +154,22 @@ class PackedFst:
     @classmethod
     def read(cls, reader: storage.Reader, num_words: int, transitions: Transitions) -> Self:
         arrays = {name: reader.array(f"fst/{name}", dtype) for name, dtype in _DTYPES.items()}
-        self = cls(**arrays, max_height=reader.meta["max_height"])
+        self = cls(**arrays, max_height=reader.value("max_height", int))
+        self.check(num_words, transitions)
+        return self
+
+    def check(self, num_words: int, transitions: Transitions) -> None:
+        """Raise ValueError unless a search of it stays inside its arrays."""
+        offsets = self.successor_offsets
         storage.require(
-            len(self.words) == len(self.arcs) > self.max_height
+            len(self.words) == len(self.arcs) > self.max_height >= 0
             and len(self.final_states) == len(self.final_costs)
             and len(self.loops) == len(self.transitions)
             and self.column_bits < 32
-            and len(self.successor_offsets) in (0, len(self.pdfs) + 1)
-            and storage.within(self.successor_offsets, 0, len(self.successors) + 1)
+            and len(offsets) == (len(self.pdfs) + 1 if len(offsets) + len(self.successors) else 0)
+            and storage.within(offsets, 0, len(self.successors) + 1)
+            and (np.diff(offsets) >= 0).all()
+            and np.diff(offsets).sum() == len(self.successors)
             and storage.within(self.successors, 0, len(self.pdfs))
             and self.words.view("<u4").max() < num_words
             and storage.within(self.final_states, 0, len(self.arcs))
@@ -175,4 +186,3 @@ class PackedFst:
             ),
             "its arcs point outside its tables",
         )
-        return self

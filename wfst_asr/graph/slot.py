@@ -5,21 +5,25 @@ out of the graph, and one way back in. A port is a short path of symbols of its 
 through determinization and minimization, and can be found again in the packed graph.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from wfst_asr import storage
+from wfst_asr.acoustic.phones import mark
 from wfst_asr.arrays import row_numbers, unique_rows
 from wfst_asr.fst.flat import Arcs, Fst
 from wfst_asr.graph.context import HmmLabels
 from wfst_asr.graph.packed import EPSILON, LAST, STATE, PackedFst
+from wfst_asr.typed import fields_of, typed
 
 MARKER_COST = 4.0
 MAX_WIDTH = 3  # wider contexts have too many histories
 _DELAYS = 2  # arcs on which determinization can write the words that it still owes
 _WAY_OUT = np.dtype([("arc", "<i4"), ("port", "<i4"), ("cost", "<f4")])
+_PRONUNCIATIONS, _PHRASES = list[tuple[str, list[str], float]], list[tuple[list[str], float]]
 
 
 def with_marker(G: Fst, num_words: int) -> Fst | None:
@@ -120,19 +124,27 @@ class Slot:
         writer.add_all({f"slot/{name}": array for name, array in self.ports._asdict().items()})
 
     @classmethod
-    def read(cls, reader: storage.Reader, num_arcs: int, num_phones: int) -> Self:
+    def read(cls, reader: storage.Reader, num_arcs: int, phones: Sequence[str]) -> Self:
         keys, ways_in = reader.array("slot/keys", "<i4", 2), reader.array("slot/ways_in", "<i4")
         ways_out = reader.array("slot/ways_out", _WAY_OUT)
-        self = cls(Ports(keys, ways_in, ways_out), **reader.meta["slot"])
+        self = cls(Ports(keys, ways_in, ways_out), **fields_of(cls, reader.meta["slot"]))
         storage.require(
             self.size in range(num_arcs + 1)
             and len(keys) == len(ways_in)
             and storage.within(keys[:, 0], 0, 2)
-            and storage.within(keys[:, 1:], 0, num_phones)
+            and storage.within(keys[:, 1:], 0, mark(len(phones), 0))
             and storage.within(ways_in, 0, self.size)
             and storage.within(ways_out["arc"], 0, self.size)
             and storage.within(ways_out["port"], 0, len(keys))
             and storage.within(np.abs(ways_out["cost"]), 0, 10**6),
             "its place for new words points outside it",
+        )
+        given = typed(self.added.get("pronunciations", []), _PRONUNCIATIONS, "pronunciations")
+        phrases = typed(self.added.get("phrases", []), _PHRASES, "phrases")
+        known = set(phones)
+        storage.require(
+            all(said and known.issuperset(said) and abs(cost) < 1e6 for _, said, cost in given)
+            and all(words and abs(cost) < 1e6 for words, cost in phrases),
+            "its added words do not fit its phones",
         )
         return self

@@ -1,5 +1,6 @@
 """Kaldi's archives of feature matrices, and the scp files that index them."""
 
+import os
 import re
 import struct
 from collections.abc import Iterable, Iterator, Sequence
@@ -32,7 +33,7 @@ def _contents(path: Path, _version: tuple[int, ...]) -> bytes | mmap:
 
 
 def _stream(path: Path, position: int = 0) -> KaldiStream:
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 - Path raises for a name that is too long
         raise FileError(path, "there is no such archive")
     status = path.stat()
     version = status.st_ino, status.st_size, status.st_mtime_ns
@@ -67,9 +68,8 @@ def _script_entries(path: Path) -> Iterator[_Matrix | Problem]:
         if not place or place[1].endswith(("|", "]")):
             yield Problem(name, f'{path}:{number}: expected "ID archive:offset"; no command is run')
             continue
-        archive = next(
-            filter(Path.exists, (Path(place[1]), path.parent / place[1])), Path(place[1])
-        )
+        places = Path(place[1]), path.parent / place[1]
+        archive = next(filter(os.path.exists, places), places[0])
         rows = (int(place[3]), int(place[4]) + 1) if place[3] else (0, None)
         yield _Matrix(name, name, archive, position=int(place[2] or 0), rows=rows)
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfst_asr._kernels.kaldi_lattice import scan_states, topological_ranks
+from wfst_asr._kernels.kaldi_lattice import scan_states
+from wfst_asr._kernels.paths import distances
 from wfst_asr._kernels.word_align import RAW_LINK
 from wfst_asr.acoustic.model import Model, as_model
 from wfst_asr.acoustic.phones import Position, position_of
@@ -20,8 +21,10 @@ from wfst_asr.errors import FileError, StrPath, WfstAsrError
 from wfst_asr.fst.files import FST_MAGIC, format_header, read_header
 from wfst_asr.interop.kaldi_labels import KaldiLabels, word_numbers
 from wfst_asr.interop.kaldi_stream import KaldiStream, open_stream
+from wfst_asr.lattice.assembly import MAX_COST, in_order
 from wfst_asr.lattice.determinize import RawLattice, determinize_raw_lattice
 from wfst_asr.lattice.lattice import Lattice, check_scale
+from wfst_asr.lattice.soundness import arc_lengths, check_lattice, check_size
 from wfst_asr.storage import require, within
 
 _COMPACT, _PLAIN = "compactlattice44", "lattice4"
@@ -76,31 +79,24 @@ def _raw_lattice(arcs: _Arcs, labels: KaldiLabels) -> RawLattice:
     source, target, word, length = arcs.table[:, :4].T
     costs = arcs.table[:, 4:].view(np.float32)
     require(len(costs) and (target == -1).any(), "it is empty")
-    require(np.isfinite(costs).all(), "a cost is not finite")
-    # A new start and a new end, numbered -2 and -1, make sure that there is one of each.
-    _, states = np.unique(np.concatenate([[-2, arcs.start], source, target]), return_inverse=True)
+    require((np.abs(costs) < MAX_COST).all(), f"a cost is not a number within ±{MAX_COST:g}")
+    check_size(int(np.maximum(length, 1).sum()), "frames along its arcs")
+    _, states = np.unique(np.concatenate([[arcs.start, -1], source, target]), return_inverse=True)
     source, target = np.split(states[2:], 2)
     offsets = offsets_of(np.maximum(length, 1))
     first, last, size = offsets[:-1], offsets[1:] - 1, states.max() + 1
-    links = np.zeros(offsets[-1] + 1, RAW_LINK)
+    links = np.zeros(offsets[-1], RAW_LINK)
     inner = size + np.arange(offsets[-1]) - row_numbers(offsets)
-    links["source"][:-1], links["target"][:-1] = inner - 1, inner
+    links["source"], links["target"] = inner - 1, inner
     links["source"][first], links["target"][last], links["word"][first] = source, target, word
     links["graph_cost"][first], links["acoustic_cost"][first] = costs.T
     links["transition"][ranges(first, length)] = labels.transitions[arcs.ids]
-    links["target"][-1] = states[1]
+    links, inner = in_order(links, size + len(links) - len(source), *states[:2])
 
-    size += offsets[-1] - len(source)
-    ranks = topological_ranks(links["source"], links["target"], size)
-    require(ranks is not None, "it has a cycle")
-    assert ranks is not None
-    require(
-        np.bincount(links["target"], minlength=size)[1:].all()
-        and np.count_nonzero(np.bincount(links["source"])) == size - 1,
-        "it has states that lie on no path",
-    )
-    links["source"], links["target"] = ranks[links["source"]], ranks[links["target"]]
-    return RawLattice(links[np.argsort(links["source"], kind="stable")], False, len(arcs.ids))
+    sources, targets, steps = links["source"], links["target"], 1.0 * (links["transition"] != 0)
+    times = distances(sources, targets, steps, len(inner) + 2, False)[0]
+    require((times[sources] + steps == times[targets]).all(), "its paths differ in length")
+    return RawLattice(links, False, len(arcs.ids))
 
 
 def read_kaldi_lattices(
@@ -138,10 +134,11 @@ def _read_archive(
             parts = determinize_raw_lattice(
                 _raw_lattice(arcs, labels), labels.symbols, labels.speller, labels.start_cost, scale
             )
+            lattice = Lattice(*parts, labels.symbols, frame_shift, scale, str(path))
+            check_lattice(lattice)
         except (ValueError, WfstAsrError) as error:
             yield Problem(name, f"{path}: the lattice of {name} cannot be used: {error}")
             continue
-        lattice = Lattice(*parts, labels.symbols, frame_shift, scale, str(path))
         yield name, replace(lattice, complete=_ends_between_words(lattice))
 
 
@@ -160,12 +157,11 @@ def _format(lattice: Lattice, words: np.ndarray) -> bytes:
 
     A weight is two costs and a counted string of transition IDs.
     """
-    arcs, size = lattice.arcs, len(lattice.frames)
+    arcs, size, lengths = lattice.arcs, len(lattice.frames), arc_lengths(lattice)
     runs = lattice.runs[ranges(arcs["first_run"], arcs["num_runs"])]
     ids = lattice.symbols.transitions.external_ids[runs["transition"]]
     strings = np.repeat(ids[:, 1], runs["frames"])
     strings[offsets_of(runs["frames"])[:-1]] = ids[:, 0]
-    lengths = lattice.frames[arcs["target"]] - lattice.frames[arcs["source"]]
 
     before = offsets_of(6 + lengths)
     first_arcs = np.searchsorted(arcs["source"], np.arange(size + 1))

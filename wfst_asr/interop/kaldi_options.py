@@ -51,6 +51,7 @@ _MFCC_FIXED = {
 }
 _BOOLEANS = {"": True, "true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 _MAX_CONTEXT = 100
+_MAX_WEIGHTS = 30_000_000  # in the matrix that takes deltas
 
 
 def read_options(
@@ -117,6 +118,8 @@ def read_pipeline(
         order, window = _context(delta_opts, delta_order=2, delta_window=2)
         if not window or order * window > _MAX_CONTEXT:
             raise FileError(delta_opts or "", f"deltas must span 1 to {_MAX_CONTEXT} frames a side")
+        if (order + 1) * (2 * order * window + 1) * mfcc.num_ceps**2 > _MAX_WEIGHTS:
+            raise FileError(delta_opts or mfcc_config, "asks for too many cepstra and deltas")
         projection, left = delta_projection(mfcc.num_ceps, order, window), order * window
     else:
         left, right = _context(splice_opts, left_context=4, right_context=4)

@@ -13,16 +13,16 @@ from wfst_asr.arrays import offsets_of, ranges, row_numbers
 from wfst_asr.data.audio import load_samples
 from wfst_asr.errors import MismatchError, OptionError, StrPath
 from wfst_asr.lattice.base import AnyLattice
+from wfst_asr.lattice.soundness import arc_lengths
 
 
 class LatticeFrames(Generic[AnyLattice]):
     """The (frame, pdf) pairs along a lattice's arcs. Arcs share most of them."""
 
     def __init__(self, lattice: AnyLattice) -> None:
-        arcs = lattice.arcs
+        arcs, lengths = lattice.arcs, arc_lengths(lattice)
         runs = lattice.runs[ranges(arcs["first_run"], arcs["num_runs"])]
         starts = lattice.frames[arcs["source"]]
-        lengths = lattice.frames[arcs["target"]] - starts
         self.lattice, self.owners = lattice, row_numbers(offsets_of(lengths))
         self.frames = ranges(starts, lengths)
         self.transitions = np.repeat(runs["transition"], runs["frames"])
@@ -55,7 +55,7 @@ class LatticeFrames(Generic[AnyLattice]):
 
 def rescore_acoustics(lattice: AnyLattice, model: Model, features: np.ndarray) -> AnyLattice:
     lattice.require_alignments("acoustic rescoring")
-    if model.fingerprint != lattice.symbols.fingerprint:
+    if not lattice.symbols.fit(model):
         raise MismatchError(f"{model.name} has another tree than the model that made the lattice")
     features, shape = np.asarray(features), (int(lattice.frames[-1]), model.emissions.dimension)
     if features.shape != shape:

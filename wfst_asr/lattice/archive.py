@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
 from wfst_asr import storage
 from wfst_asr._kernels.word_align import RUN, WORD_ARC
 from wfst_asr.acoustic.calibration import Calibration
 from wfst_asr.errors import MismatchError, StrPath
-from wfst_asr.lattice.lattice import Lattice, check_scale
+from wfst_asr.lattice.lattice import Lattice
+from wfst_asr.lattice.soundness import check_lattice, check_size
 from wfst_asr.lattice.symbols import Symbols
+from wfst_asr.typed import fields_of, typed
 
 _SETTINGS = ("frame_shift", "acoustic_scale", "lm", "complete", "word_penalty")
 
@@ -39,6 +39,7 @@ def lattice_writer(path: StrPath) -> Iterator[Callable[[str, Lattice], None]]:
                 raise MismatchError(f"{path}: {name} is from another graph than the rest")
             if name in entries:
                 raise MismatchError(f"{path}: two lattices are named {name}")
+            check_size(len(lattice.arcs))
             for part in ("arcs", "frames", "runs"):
                 writer.add(f"{len(entries)}/{part}", getattr(lattice, part))
             entries[name] = {setting: getattr(lattice, setting) for setting in _SETTINGS}
@@ -64,7 +65,7 @@ class LatticeArchive(Mapping[str, Lattice]):
     def __init__(self, path: StrPath) -> None:
         self._reader = storage.Reader(path, "lattices")
         with storage.checking(path):
-            self._entries = dict(self._reader.meta["lattices"])
+            self._entries = self._reader.value("lattices", dict[str, dict])
             self._numbers = {name: number for number, name in enumerate(self._entries)}
             if self._entries:
                 self._symbols = Symbols.read(self._reader)
@@ -79,40 +80,22 @@ class LatticeArchive(Mapping[str, Lattice]):
         number, reader = self._numbers[name], self._reader
         with storage.checking(reader.path):
             settings = dict(self._entries[name])
-            settings["calibration"] = Calibration.from_stored(settings.get("calibration"))
-            own_words = list(map(str, settings.pop("own_words", ())))
+            calibration = Calibration.from_stored(settings.pop("calibration", None))
+            own_words = typed(settings.pop("own_words", []), list[str], "own_words")
             lattice = Lattice(
                 reader.array(f"{number}/arcs", WORD_ARC),
                 reader.array(f"{number}/frames", "<i4"),
                 reader.array(f"{number}/runs", RUN),
                 self._symbols.with_own_words(own_words),
-                **settings,
+                **fields_of(Lattice, settings),
+                calibration=calibration,
             )
-            check_scale(lattice.acoustic_scale)
-            storage.require(_is_sound(lattice), f"the lattice of {name} is not a lattice")
+            try:
+                check_lattice(lattice)
+            except ValueError as error:
+                raise ValueError(f"the lattice of {name} is not a lattice: {error}") from None
         return lattice
 
 
 def load_lattices(path: StrPath) -> LatticeArchive:
     return LatticeArchive(path)
-
-
-def _is_sound(lattice: Lattice) -> bool:
-    arcs, size, symbols = lattice.arcs, len(lattice.frames), lattice.symbols
-    sources, targets = arcs["source"], arcs["target"]
-    return bool(
-        sources[0] == 0
-        and sources[-1] == size - 2
-        and storage.within(np.diff(sources), 0, 2)
-        and storage.within(targets, 1, size)
-        and (sources < targets).all()
-        and lattice.frames[0] == 0
-        and (lattice.frames[sources] <= lattice.frames[targets]).all()
-        and 1e-6 <= lattice.frame_shift <= 1e3
-        and np.bincount(targets, minlength=size)[1:].all()
-        and storage.within(arcs["word"], 0, len(symbols.words))
-        and np.isfinite(lattice.costs()).all()
-        and min(arcs["first_run"].min(), arcs["num_runs"].min()) >= 0
-        and (arcs["first_run"].astype(np.int64) + arcs["num_runs"]).max() <= len(lattice.runs)
-        and storage.within(lattice.runs["transition"], 1, len(symbols.transitions))
-    )

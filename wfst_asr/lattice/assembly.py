@@ -7,16 +7,16 @@ from functools import cache
 import numpy as np
 
 from wfst_asr._kernels.disambiguate import disambiguate
-from wfst_asr._kernels.kaldi_lattice import topological_ranks
+from wfst_asr._kernels.paths import topological_ranks
 from wfst_asr._kernels.word_align import RUN, WORD_ARC
 from wfst_asr.acoustic.hmm import TRANSITION, Transitions
 from wfst_asr.lattice.determinize import WIDEST_BEAM, narrowing_beams
 from wfst_asr.lattice.pruning import connect
+from wfst_asr.lattice.soundness import MAX_FRAME, check_size
 from wfst_asr.lattice.symbols import Symbols
 from wfst_asr.storage import require
 
 MAX_COST = 1e9
-MAX_FRAME = 2**30
 _STEPS_PER_ARC, _MIN_STEPS = 20, 2_000_000
 
 log = logging.getLogger(__name__)
@@ -32,6 +32,25 @@ def word_symbols(words: Sequence[str]) -> Symbols:
     return Symbols(words, [], _no_transitions(), "")
 
 
+def in_order(arcs: np.ndarray, size: int, start: int, end: int) -> tuple[np.ndarray, np.ndarray]:
+    """The arcs that are on a path, sorted topologically, and the old number of each inner state.
+
+    A new first and last state are joined on by free arcs: nothing can be before or after them.
+    """
+    arcs = np.append(arcs, np.zeros(2, arcs.dtype))
+    arcs["source"][-2:], arcs["target"][-2:] = (size, end), (start, size + 1)
+    ranks = topological_ranks(arcs["source"], arcs["target"], size + 2)
+    if ranks is None:
+        raise ValueError("it has a cycle")
+    ranks[-2:] = -1, size + 2
+    order = np.argsort(ranks)
+    ranks[order] = np.arange(size + 2)
+    arcs["source"], arcs["target"] = ranks[arcs["source"]], ranks[arcs["target"]]
+    arcs, states = connect(arcs[np.argsort(arcs["source"], stable=True)], order)
+    require(len(arcs), "no path leads from its start to its end")
+    return arcs, states[1:-1]
+
+
 def assemble(
     table: np.ndarray, frames: np.ndarray, start: int, end: int, acoustic_scale: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -41,22 +60,12 @@ def assemble(
     """
     require((np.abs(table[:, 3:]) < MAX_COST).all(), f"a cost is not a number within ±{MAX_COST:g}")
     require(((frames >= 0) & (frames < MAX_FRAME)).all(), "a time is out of range")
-    # A new first and last state: nothing else can be before or after them.
-    size = len(frames) + 2
-    table = np.vstack([table, [-1, start, 0, 0, 0, 0], [end, size - 2, 0, 0, 0, 0]])
-    frames = np.concatenate([[0], frames, [frames[end]]]).astype(np.int32)
+    check_size(len(table))
     arcs = np.zeros(len(table), WORD_ARC)
     for name, column in zip(arcs.dtype.names or (), table.T, strict=False):
         arcs[name] = column
-    ranks = topological_ranks(arcs["source"] + 1, arcs["target"] + 1, size)
-    require(ranks is not None, "it has a cycle")
-    assert ranks is not None
-    ranks[[0, -1]] = -1, size
-    order = np.argsort(ranks)
-    ranks[order] = np.arange(size)
-    arcs["source"], arcs["target"] = ranks[arcs["source"] + 1], ranks[arcs["target"] + 1]
-    arcs, frames = connect(arcs[np.argsort(arcs["source"], stable=True)], frames[order])
-    require(len(arcs), "no path leads from its start to its end")
+    arcs, states = in_order(arcs, len(frames), start, end)
+    frames = np.concatenate([[0], frames[states], [frames[end]]]).astype(np.int32)
     require((frames[arcs["source"]] <= frames[arcs["target"]]).all(), "an arc goes back in time")
     if len(arcs) > 2:  # the new states go again, unless they add a leading silence
         arcs, frames = arcs[:-1], frames[:-1]

@@ -78,6 +78,8 @@ def determinize_raw_lattice(
                 break
     else:
         raise MismatchError("the graph has too many paths of exactly equal cost")
+    if not len(result[0]):
+        raise MismatchError("the costs of the model or the graph are too large to add up")
     if used < beam:
         log.warning("a lattice was too large at a lattice beam of %g, and has %.2g", beam, used)
     arcs, frames = result[0], frames[result[1]]

@@ -75,7 +75,7 @@ class Speller(NamedTuple):
             *map(reader.array, (f"speller/{name}" for name in cls._fields), _DTYPES, (1, 1, 1, 2))
         )
         storage.require(
-            self.word_costs.shape[1] == 3 and np.isfinite(self.word_costs).all(),
+            self.word_costs.shape[1] == 3 and storage.within(np.abs(self.word_costs), 0, 10**30),
             "its pronunciations' costs are out of range",
         )
         for keys, values in (self[:2], self[2:]):
@@ -83,4 +83,8 @@ class Speller(NamedTuple):
                 len(keys) == len(values) and keys[-1] == _GREATEST and (keys[1:] > keys[:-1]).all(),
                 "its table of pronunciations is out of order",
             )
+        storage.require(
+            storage.within(self.step_targets, 0, len(self.step_targets) + len(Position)),
+            "its table of pronunciations points outside itself",
+        )
         return self

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from wfst_asr import storage
 from wfst_asr.acoustic.hmm import EXIT, Transitions
 from wfst_asr.acoustic.phones import Position, mark
 from wfst_asr.data.words import Vocabulary, is_unknown
+
+if TYPE_CHECKING:
+    from wfst_asr.acoustic.model import Model
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,15 @@ class Symbols:
         table = self.transitions.table
         return np.where(table["next_state"] == EXIT, table["phone"], 0).astype(np.int32)
 
+    def fit(self, model: "Model") -> bool:
+        """Whether these are the model's. A fingerprint alone would vouch for damaged tables."""
+        return (
+            self.fingerprint == model.fingerprint
+            and list(self.phones) == list(model.phones.names)
+            and self.transitions.blank == model.transitions.blank
+            and np.array_equal(self.transitions.keys, model.transitions.keys)
+        )
+
     def write(self, writer: storage.Writer) -> None:
         writer.meta.update(phones=list(self.phones), fingerprint=self.fingerprint)
         writer.add_strings("words", self.shared_words)
@@ -109,7 +121,7 @@ class Symbols:
 
     @classmethod
     def read(cls, reader: storage.Reader) -> Self:
-        transitions, phones = Transitions.read(reader), list(reader.meta["phones"])
+        transitions, phones = Transitions.read(reader), reader.value("phones", list[str])
         storage.require(
             storage.within(transitions.table["phone"], 0, mark(len(phones), 0)),
             "it lacks a phone's name",
@@ -118,4 +130,5 @@ class Symbols:
             transitions.blank is None or storage.within(transitions.table["pdf"], 0, len(phones)),
             "it lacks a token's name",
         )
-        return cls(reader.strings("words"), phones, transitions, reader.meta["fingerprint"])
+        storage.require(words := reader.strings("words"), "it has no words")
+        return cls(words, phones, transitions, reader.value("fingerprint", str))
