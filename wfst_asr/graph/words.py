@@ -66,6 +66,8 @@ def gather_words(
     if (lm is None) == (source is None):
         raise OptionError("a graph is built from either a language model or a grammar")
     lexicon, rules = model.choose_lexicon(lexicon), None
+    if source is not None and silence_probability is None:
+        silence_probability = 0.5  # where readers pause says nothing of commands
     habits = model.habits.with_silence_probability(silence_probability)
     if source is None:
         from wfst_asr.graph.user_grammar import load_grammar

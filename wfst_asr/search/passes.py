@@ -35,7 +35,7 @@ from wfst_asr.search.verification import shortfalls, worst_misfit
 _FIRST_PASS = {"beam": 8.0, "lattice_beam": 4.0, "max_active": 500, "min_active": 50}
 _FIRST_PASS_FRAMES = 9000
 _KEPT_SPEAKERS = 2  # each has Gaussians of its own
-REJECTION = 5.0
+REJECTION = 8.0
 
 
 class Pass:

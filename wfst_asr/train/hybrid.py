@@ -33,7 +33,7 @@ _WARPS = (0.92, 0.94, 0.96, 0.98, 1.0, 1.02, 1.04, 1.06, 1.08)
 _CHUNK_FRAMES, _BATCH_CHUNKS = 192, 48
 _CLIP_FRAMES, _CLIP_CHANCE = 48, 0.1
 _POOL_FRAMES = 300_000  # are shuffled together
-_ACOUSTIC_SCALE = 1 / 10
+_ACOUSTIC_SCALE = 1 / 11
 
 
 def require_torch() -> None:
