@@ -75,3 +75,9 @@ def test_a_file_that_expands_hugely_is_refused(tmp_path, monkeypatch, suffix):
         path.write_bytes(PACKERS[suffix](data))
         with open_bytes(path) as stream:
             assert stream.read() == data
+
+
+def test_a_pile_of_accents_is_refused(tmp_path):
+    (tmp_path / "f").write_bytes(("─" * 2000 + "\na" + "\u0316\u0301" * 501).encode())
+    with pytest.raises(FileError, match=r"f:2: .*1,000 accents"):
+        list(read_lines(tmp_path / "f"))

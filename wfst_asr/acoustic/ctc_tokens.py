@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from wfst_asr.data.text import open_bytes, split_fields, uncompressed_name
+from wfst_asr.data.text import MAX_MARKS, open_bytes, split_fields, uncompressed_name
 from wfst_asr.errors import FileError, OptionError, StrPath
 
 # The topology has an arc for each pair of tokens.
@@ -32,7 +32,7 @@ class Tokens:
         cls, names: Iterable[str], blank: str | None = None, delimiter: str | None = None
     ) -> Self:
         """The blank and the delimiter are found by their usual names, unless they are given."""
-        names = [unicodedata.normalize("NFC", name) for name in names]
+        names = [unicodedata.normalize("NFC", n) if len(n) <= MAX_MARKS else n for n in names]
         named = {blank, delimiter, *_BLANKS, *_DELIMITERS}
         if pieces := [n for n in names if len(n) > 1 and n not in named and not _MARKER.match(n)]:
             raise OptionError(

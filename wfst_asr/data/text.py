@@ -17,6 +17,7 @@ from wfst_asr import storage
 from wfst_asr.errors import FileError, StrPath
 
 MAX_LINE_LENGTH = 10_000_000
+MAX_MARKS = 1000  # on one letter: composing them takes the square of their number
 # Compressed data may grow to this size, plus this many times its own. ARPA files grow fivefold.
 MAX_FREE_BYTES, MAX_EXPANSION = 100_000_000, 100
 
@@ -30,6 +31,7 @@ _COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
 COMPRESSED_SUFFIXES = tuple(_OPENERS)
 _BLOCK_BYTES = 1 << 16
 _FIELD = re.compile(r"\S+", re.ASCII)
+_SYMBOLS = re.compile(r"[^\w\s\x00-\x7f]{2,}")
 # Bytes that are not UTF-8 arrive as lone surrogates, so that the error can name their line.
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -123,9 +125,17 @@ def lines_of(stream: BinaryIO, path: StrPath) -> Iterator[tuple[int, str]]:
             if len(line) > MAX_LINE_LENGTH and not line.endswith("\n"):
                 problem = f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters"
                 raise FileError(path, problem, number)
+            if len(line) > MAX_MARKS and _has_piled_marks(line):
+                problem = f"has more than the limit of {MAX_MARKS:,} accents in a row"
+                raise FileError(path, problem, number)
             # Files joined with cat keep their byte-order marks, at the start of later lines.
             if line := line.removeprefix("\ufeff").strip():
                 yield number, unicodedata.normalize("NFC", line)
+
+
+def _has_piled_marks(line: str) -> bool:
+    runs = () if line.isascii() else (run for run in _SYMBOLS.findall(line) if len(run) > MAX_MARKS)
+    return any(sum(unicodedata.category(c)[0] == "M" for c in run) > MAX_MARKS for run in runs)
 
 
 def split_fields(line: str) -> list[str]:
