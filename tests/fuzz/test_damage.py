@@ -15,6 +15,7 @@ from fuzz.targets_stored import decode, gmm_model, graph_for, sound_lattice
 import wfst_asr as wa
 from wfst_asr import storage
 from wfst_asr._kernels.paths import closest_path, topological_ranks
+from wfst_asr.interop.numpy_features import NumpyMatrix
 from wfst_asr.lattice import soundness
 from wfst_asr.typed import typed
 
@@ -51,6 +52,15 @@ def test_a_deeply_nested_index_is_damage(tmp_path):
     (tmp_path / "file").write_bytes(b"wfst-asr lm 1\n" + index + trailer)
     with pytest.raises(wa.FileError, match="nested too deeply"):
         storage.Reader(tmp_path / "file", "lm")
+
+
+@pytest.mark.parametrize(
+    "header", [b"\2\0\xff\xff\xff\xff{", b"\1\0\x28\x23" + b"-" * 8999 + b"1"], ids=["long", "deep"]
+)
+def test_an_absurd_npy_header_is_refused(header, tmp_path):
+    (tmp_path / "u.npy").write_bytes(b"\x93NUMPY" + header)
+    with pytest.raises(wa.FileError, match="is not a whole"):
+        NumpyMatrix("u", "u", tmp_path / "u.npy").matrix()
 
 
 def test_a_graph_whose_pdfs_are_not_those_of_its_fingerprint_is_refused():

@@ -15,16 +15,30 @@ from wfst_asr.errors import FileError
 from wfst_asr.features.batch import StoredFeatures
 
 _NAME = re.compile(r"[^.].*\.npy", re.IGNORECASE | re.DOTALL)
+# numpy reads the header with Python's parser, which gives up on deep nesting in the last two ways.
+_BAD_HEADER = (
+    ValueError,
+    TypeError,
+    OverflowError,
+    SyntaxError,
+    tokenize.TokenError,
+    RecursionError,
+    MemoryError,
+)
 
 
 @dataclass(frozen=True)
 class NumpyMatrix(StoredFeatures):
     def matrix(self) -> np.ndarray:
-        try:  # mapped, so that a header cannot ask for more memory than the file has
+        try:
+            with Path(self.path).open("rb") as file:  # numpy allocates what a header claims to need
+                if np.lib.format.read_magic(file) != (1, 0) and any(file.read(4)[2:]):
+                    raise ValueError("its header is too long")
+            # Mapped, so that a shape cannot ask for more memory than the file has.
             matrix = np.asarray(np.lib.format.open_memmap(self.path, "r"))
         except OSError as error:
             raise FileError(self.path, f"cannot be read: {error.strerror}") from error
-        except (ValueError, TypeError, OverflowError, SyntaxError, tokenize.TokenError) as error:
+        except _BAD_HEADER as error:
             raise FileError(self.path, f"is not a whole .npy file of numbers ({error})") from error
         if matrix.ndim == 3 and 1 in matrix.shape[:2]:  # a batch of one
             matrix = matrix[0] if len(matrix) == 1 else matrix[:, 0]
