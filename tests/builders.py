@@ -182,6 +182,8 @@ def not_speech(kind, seconds, rate=TONE_RATE):
     samples = rng.normal(0, {"zeros": 0, "hiss": 0.05}.get(kind, 0.001), len(times))
     if kind == "hum":
         samples += sum(0.2 / n * np.sin(2 * np.pi * 50 * n * times) for n in range(1, 12))
+    if kind == "hum that comes and goes":
+        samples += np.sign(np.sin(2 * np.pi * 60 * times)) * 0.1 * (times % 3 > 1)
     if kind == "clicks":
         samples[rate // 2 :: rate // 3] = 0.9
     return samples

@@ -94,6 +94,12 @@ def test_what_is_not_speech_gives_nothing(recognizer, kind):
     assert recognizer.decode(samples, TONE_RATE).text == ""
 
 
+def test_a_hum_that_is_switched_on_and_off_gives_no_result(recognizer):
+    samples = not_speech("hum that comes and goes", 9)
+    assert recognizer.decode(samples, TONE_RATE).text == ""
+    assert not list(recognizer.stream(TONE_RATE).results([samples]))
+
+
 def test_speech_that_never_pauses_is_still_cut_between_words(recognizer):
     words = np.random.default_rng(2).choice(["bad", "cab", "ad"], 110).tolist()
     samples, _ = tone_talk(np.random.default_rng(2), [" ".join(words)])

@@ -13,7 +13,7 @@ _CLICK_SECONDS = 0.1  # what lasts less than half of this is not speech
 _RISE = 4.0  # decibels over the background. Steady noise stays within about two.
 _SHORTEST, _LONGEST = 10.0, 30.0  # seconds in a piece of unbroken speech
 _DIP_SECONDS = 0.4
-_VOWEL_SECONDS = 0.5
+_VOWEL_SECONDS = 0.45  # speech holds one level for no longer
 
 
 def _levels(samples: np.ndarray, rate: int) -> np.ndarray:
@@ -23,14 +23,22 @@ def _levels(samples: np.ndarray, rate: int) -> np.ndarray:
     return levels
 
 
+def _runs(marks: np.ndarray) -> list[list[int]]:
+    return np.flatnonzero(np.diff(marks, prepend=False, append=False)).reshape(-1, 2).tolist()
+
+
 def changing(levels: np.ndarray, step: float = _STEP) -> np.ndarray:
-    """Which frames stand out from the background for longer than a click does."""
+    """Which frames stand out from the background, and are neither a click nor a hum or beep."""
     side = round(_CLICK_SECONDS / step / 2)
     if not len(levels):
         return np.zeros(0, bool)
     windows = sliding_window_view(np.pad(levels, side, "minimum"), 2 * side + 1)
-    steady = np.sort(windows)[:, side]
-    return steady > np.partition(steady, len(steady) // 20)[len(steady) // 20] + _RISE
+    smooth = np.sort(windows)[:, side]
+    is_loud = smooth > np.partition(smooth, len(smooth) // 20)[len(smooth) // 20] + _RISE
+    for first, last in _runs(is_loud):
+        if (last - first) * step > _VOWEL_SECONDS:
+            is_loud[first:last] = np.ptp(smooth[first + side : last - side]) > _RISE / 2
+    return is_loud
 
 
 def is_steady(cepstra: Cepstra, step: float) -> bool:
@@ -59,7 +67,7 @@ def _stretches(is_sound: np.ndarray, pause: float) -> list[list[int]]:
     """The starts and ends of what lies between pauses, with half a pause on each side."""
     side = round(pause / _STEP / 2)
     near = np.convolve(is_sound, np.ones(2 * side + 1))[side:-side] > 0
-    return np.flatnonzero(np.diff(near, prepend=False, append=False)).reshape(-1, 2).tolist()
+    return _runs(near)
 
 
 def cut_at_pauses(

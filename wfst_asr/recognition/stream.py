@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from wfst_asr.acoustic.transforms import TransformStatistics
 from wfst_asr.errors import MismatchError, OptionError
 from wfst_asr.features.online import Blocks, OnlineFeatures
-from wfst_asr.features.pauses import changing, is_steady
+from wfst_asr.features.pauses import changing
 from wfst_asr.lattice.result import Result
 from wfst_asr.search.adaptation import Speaker, adapted, learn_speaker
 from wfst_asr.search.decoder import BeamSearch, SearchError
@@ -52,6 +52,7 @@ class Stream:
             passes.model.emissions.dimension * bool(passes.estimator)
         )
         self._speaker: Speaker | None = None
+        self._earlier_levels = np.zeros(0, np.float32)
         self._position, self._count, self._is_open = 0, 0, True
         self._use(passes, np.zeros(0, np.float32))
 
@@ -105,7 +106,8 @@ class Stream:
         passes, step = self._passes, self._pipeline.frame_shift
         self._samples.append(samples)
         features = adapted(self._speaker, self._features.feed(samples))
-        self._has_sound = self._has_sound or bool(changing(self._features.levels, step).any())
+        if not self._has_sound or len(self._features.levels) * step < _IDLE_SECONDS:
+            self._has_sound = bool(self._sounds().any())
         try:
             self._search.advance(passes.last(self._speaker).scorer(features))
         except SearchError:  # the graph has no silence to wait in, and has run out
@@ -116,6 +118,11 @@ class Stream:
         phones = passes.model.transitions.table["phone"][transitions]
         spoken = np.flatnonzero(phones != passes.model.phones.optional_silence)
         return len(phones) * step, (len(phones) - 1 - spoken.max(initial=-1)) * step
+
+    def _sounds(self) -> np.ndarray:
+        """Which of the utterance's frames may be speech. A hum may have begun before it."""
+        levels = np.append(self._earlier_levels, self._features.levels)
+        return changing(levels, self._pipeline.frame_shift)[len(self._earlier_levels) :]
 
     def _needed_pause(self, seconds: float) -> float:
         rules, pause = self._passes.graph.rules, self._pause
@@ -137,7 +144,13 @@ class Stream:
 
     def _end(self, size: int) -> list[Result]:
         samples, start = np.concatenate(self._samples), self._position / self._pipeline.sample_rate
-        result = self._decode(samples[:size])
+        frames, kept = (
+            size // self._pipeline.mfcc.shift_samples,
+            round(1 / self._pipeline.frame_shift),
+        )
+        is_brief = not self._position and not self._is_open and frames < kept / 2  # a lone word
+        result = self._decode(samples[:size]) if is_brief or self._sounds()[:frames].any() else None
+        self._earlier_levels = self._features.levels[:frames][-kept:]
         self._position += size
         self._begin(samples[size:])
         if result is None:
@@ -148,7 +161,7 @@ class Stream:
     def _decode(self, samples: np.ndarray) -> Result | None:
         pipeline, passes = self._pipeline, self._passes
         cepstra = pipeline.cepstra(samples)
-        if not len(cepstra.values) or is_steady(cepstra, pipeline.frame_shift):
+        if not cepstra.audible.any():
             return None
         statistics = self._statistics + pipeline.statistics(cepstra)
         features = pipeline.features(cepstra, statistics)
