@@ -93,11 +93,12 @@ def test_threads_give_one_thread_s_results_and_leak_nothing(
     size, run = work(recognizer, tmp_path / "speech")
     expected = run(1)
     assert expected and run(THREADS) == expected
-    before = resources()
-    for _ in range(UTTERANCES // size):
-        assert run(THREADS) == expected
-    after = resources()
-    print(f"{after[1] - before[1]} more blocks, {after[2] - before[2]} more bytes")
-    assert after[0] == before[0]
-    # Python's free lists and caches take a while to fill.
-    assert after[1] - before[1] < 500 + UTTERANCES / 4 and after[2] - before[2] < 100_000
+    readings = [resources()]
+    for _ in range(2):
+        for _ in range(max(UTTERANCES // size // 2, 1)):
+            assert run(THREADS) == expected
+        readings.append(resources())
+    counts, blocks, sizes = zip(*readings, strict=True)
+    print(f"growth in each half: {np.diff(blocks)} blocks, {np.diff(sizes)} bytes")
+    # A leak grows in both halves, and a table of Python's own that is resized in only one.
+    assert len(set(counts)) == 1 and min(np.diff(blocks)) < 300 and min(np.diff(sizes)) < 50_000
