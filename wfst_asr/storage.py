@@ -6,7 +6,6 @@ pass and opened by memory-mapping. Nothing in it is ever run.
 
 import json
 import mmap
-import os
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,6 +16,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import DTypeLike
 
+from wfst_asr import atomic
 from wfst_asr.errors import FileError, StrPath
 from wfst_asr.typed import typed
 
@@ -54,7 +54,7 @@ def check_destination(path: StrPath, kind: str | None = None) -> None:
 
 @contextmanager
 def replacing(path: StrPath, kind: str | None = None, durable: bool = True) -> Iterator[BinaryIO]:
-    """Write under a temporary name, and take the place of ``path`` only once complete.
+    """Write out of sight, and take the place of ``path`` only once complete.
 
     Unless it is ``durable``, a power cut may damage it: that suits a cache.
     """
@@ -63,24 +63,8 @@ def replacing(path: StrPath, kind: str | None = None, durable: bool = True) -> I
         with Path(path).open("wb") as device:  # a pipe or /dev/null is written to, not replaced
             yield device
         return
-    target = Path(path).resolve()
-    temporary = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        file = temporary.open("xb")
-    except OSError as error:
-        raise FileError(path, f"cannot be written: {error.strerror}") from error
-    try:
-        with file:
-            yield file
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        if target.is_dir():
-            target.rmdir()
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
+    with atomic.new_file(path, durable) as file:
+        yield file
 
 
 def _checksum(data: np.ndarray) -> int:

@@ -166,7 +166,7 @@ def _fst_grammar(labelled: LabelledFst, name: str, words_file: StrPath | None) -
 
 
 def _check_determinizable(fst: Fst, name: str) -> None:
-    """G alone is quick to try, and OpenFst could not be stopped once it had begun."""
+    """G alone is quick to try, and then the fault is known to be its own."""
     labels = np.unique(fst.arcs["ilabel"])
     try:
         determinize_composition(Fst.from_arcs([Arcs(0, labels, labels, 0, 0)], [0]), fst)
@@ -186,4 +186,4 @@ def _without_epsilon_cycles(acceptor: Any, name: str) -> Fst:
         return fst
     if np.min(epsilons.cost) < 0:
         raise FileError(name, "has both a cycle of epsilons and an epsilon of negative cost")
-    return openfst.from_openfst(acceptor.rmepsilon()).fst
+    return openfst.remove_epsilons(fst, name)
