@@ -60,10 +60,11 @@ def test_read_speech_as_files_streams_and_at_8_khz(recognizer, dev):
 
 
 def test_an_added_name_is_heard(recognizer, dev):
-    having = [u for u in dev if "QUILTER" in u.text.split()]
-    extended = recognizer.with_words(["Quilter"])
-    assert "quilter" not in recognizer.graph.words and len(having) >= 2
-    assert np.mean(["Quilter" in extended.decode(u.path).text.split() for u in having]) >= 0.5
+    names = ["Bennydeck", "Presty", "Morrel"]
+    assert not {name.lower() for name in names} & set(recognizer.graph.words)
+    extended = recognizer.with_words(names)
+    having = [(name, u) for name in names for u in dev if name.upper() in u.text.split()]
+    assert np.mean([name in extended.decode(u.path).text.split() for name, u in having]) >= 0.5
 
 
 def test_a_digit_grammar_hears_digits_and_rejects_sentences(shared_data, dev):

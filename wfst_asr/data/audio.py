@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wfst_asr.data.levels import faint_gain
-from wfst_asr.data.levels import mix_channels as mix_channels
+from wfst_asr.data.levels import faint_gain, mix_channels
 from wfst_asr.data.recording import MAX_CHANNELS, MAX_RATE, MIN_RATE, Recording
 from wfst_asr.errors import FileError, OptionError, StrPath
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wfst_asr.data.audio import Resampler, mix_channels, scaled_frames
+from wfst_asr.data.audio import Resampler, scaled_frames
+from wfst_asr.data.levels import mix_channels
 from wfst_asr.errors import OptionError
 from wfst_asr.features.mfcc import Cepstra, compute_mfcc
 from wfst_asr.features.network import NetworkStream

@@ -22,6 +22,7 @@ from wfst_asr.graph.bundled import bundled_graph
 from wfst_asr.graph.graph import Graph, as_graph
 from wfst_asr.interop.kaldi_features import read_inputs
 from wfst_asr.lattice.result import Result
+from wfst_asr.parallel import thread_map
 from wfst_asr.recognition.long_audio import LONG_SECONDS, decode_long
 from wfst_asr.recognition.speakers import learn_speakers, silent_utterances
 from wfst_asr.recognition.stream import PAUSE, Stream
@@ -68,7 +69,7 @@ class Recognizer:
             self._use(self._compiled(grammar))
         else:
             self._use(bundled_graph(model) if graph is None else as_graph(graph))
-        if words or boost:
+        if words or boost or strength != 1:
             self._use(self.with_words(words, boost, strength).graph)
 
     def _use(self, graph: Graph) -> Self:
@@ -143,7 +144,8 @@ class Recognizer:
         """
         corpus = read_inputs(inputs)
         yield from corpus.problems
-        lengths = {each.id: _long_seconds(each) for each in corpus.utterances}
+        measured = thread_map(_long_seconds, corpus.utterances, jobs)
+        lengths = dict(zip((each.id for each in corpus.utterances), measured, strict=True))
         short = [each for each in corpus.utterances if not lengths[each.id]]
         batch = FeatureBatch(self.model.pipeline, short, jobs)
         passes, silent = self.passes, silent_utterances(batch)
@@ -173,8 +175,6 @@ class Recognizer:
 
 
 def _long_seconds(utterance: Utterance) -> float:
-    """The length of a long recording, and 0 for any other. A pipe may be long."""
-    if isinstance(utterance, StoredFeatures):
-        return 0
-    seconds = 2 * LONG_SECONDS if Path(utterance.path).is_fifo() else utterance.seconds()
+    """The length of a long recording, and 0 for any other."""
+    seconds = 0 if isinstance(utterance, StoredFeatures) else utterance.seconds()
     return seconds if seconds > LONG_SECONDS else 0
