@@ -56,7 +56,7 @@ def format_lines(
             for j in range(words.shape[1]):
                 length = offsets[words[i, j] + 1] - offsets[words[i, j]]
                 out[0] = c' ' if j else c'\t'
-                memcpy(out + 1, &spellings[offsets[words[i, j]]], length)
+                memcpy(out + 1, &spellings[0] + offsets[words[i, j]], length)
                 out += 1 + length
             if costs[i, 1] != 0:
                 out[0] = c'\t'

@@ -9,7 +9,15 @@ import pytest
 import soundfile
 from kaldi_samples import best_paths, sh, table
 
-from wfst_asr import Aligner, Lexicon, Recognizer, import_kaldi_graph, import_kaldi_model, train_lm
+from wfst_asr import (
+    Aligner,
+    Lexicon,
+    Model,
+    Recognizer,
+    import_kaldi_graph,
+    import_kaldi_model,
+    train_lm,
+)
 from wfst_asr.cli import main
 
 KALDI_SETTINGS = {"beam": 13, "lattice_beam": 6, "max_active": 7000, "acoustic_scale": 0.083333}
@@ -133,6 +141,10 @@ def test_word_times_of_an_alignment_are_kaldis(work):
         work,
     )
     theirs = [(float(f[2]), float(f[2]) + float(f[3])) for f in map(str.split, ctm.splitlines())]
-    results = Aligner(work / "tri2.model").align_all(work)
+    lexicon = Model.load(work / "tri2.model").lexicon
+    # As in Kaldi's graphs, a word that the lexicon lacks is noise, and is not guessed.
+    unknown = {word for text in texts.values() for word in text if not lexicon.find(word)}
+    lexicon = Lexicon([*lexicon.entries, *Lexicon.from_dict(dict.fromkeys(unknown, "SPN")).entries])
+    results = Aligner(work / "tri2.model", lexicon).align_all(work)
     ours = [(word.start, word.end) for result in results for word in result.words]
     assert np.mean(np.abs(np.array(ours) - theirs) < 0.005) > 0.99

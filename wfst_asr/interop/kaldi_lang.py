@@ -10,7 +10,7 @@ import numpy as np
 from wfst_asr.acoustic.phones import POSITION_SUFFIXES, PhoneSet, Position, mark
 from wfst_asr.arrays import row_numbers
 from wfst_asr.data.lexicon import Lexicon, Pronunciation
-from wfst_asr.data.text import read_lines, split_fields
+from wfst_asr.data.text import COMPRESSED_SUFFIXES, read_lines, split_fields
 from wfst_asr.errors import FileError, MismatchError
 from wfst_asr.fst.files import read_fst, read_symbol_table
 
@@ -22,7 +22,7 @@ _MAX_WORD_PHONES = 1000
 
 def first_existing(folder: Path, *names: str) -> Path | None:
     """The first of these files that exists, as it is or compressed."""
-    paths = (folder / (name + suffix) for name in names for suffix in ("", ".gz", ".xz", ".bz2"))
+    paths = (folder / (name + suffix) for name in names for suffix in ("", *COMPRESSED_SUFFIXES))
     return next(filter(Path.exists, paths), None)
 
 

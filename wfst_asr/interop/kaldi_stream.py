@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wfst_asr.data.text import open_bytes
+from wfst_asr.data.text import is_compressed, open_bytes
 from wfst_asr.errors import FileError, StrPath
 
 _TOKEN = re.compile(rb"\s*(\S{1,1024})(?:\s|\Z)")
@@ -22,7 +22,7 @@ _FLOATS = {"F": "<f4", "D": "<f8"}
 def read_bytes(path: StrPath) -> bytes | mmap.mmap:
     """A file's contents, mapped unless it is compressed."""
     with open_bytes(path) as stream:
-        if Path(path).suffix.lower() in (".gz", ".xz", ".bz2") or not Path(path).stat().st_size:
+        if is_compressed(path) or not Path(path).stat().st_size:
             return stream.read()
         return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
 

@@ -25,6 +25,7 @@ _BLOCK_ROWS = 1 << 16
 def stored_words(reader: storage.Reader, name: str) -> list[str]:
     words = reader.strings(name)
     storage.require(any(map(is_unknown, words)), "it has no unknown word")
+    storage.require(all(words), "it has an empty word")
     return words
 
 

@@ -82,12 +82,13 @@ class Stream:
 
     def switch(self, recognizer: "Recognizer") -> None:
         """Go on with another graph of the same model, from the start of the present utterance."""
-        old, new = self._passes, recognizer.passes
-        if new.model.fingerprint != old.model.fingerprint or bool(new.estimator) != bool(
-            old.estimator
-        ):
+        old, new = (
+            (each.model.fingerprint, each.model.emissions.dimension, bool(each.estimator))
+            for each in (self._passes, recognizer.passes)
+        )
+        if new != old:
             raise MismatchError("a stream can switch only to a recogniser with the same model")
-        self._use(new, np.concatenate(self._samples))
+        self._use(recognizer.passes, np.concatenate(self._samples))
 
     def _use(self, passes: Passes, samples: np.ndarray) -> None:
         self._passes, options = passes, replace(passes.options, lattice_beam=0)
