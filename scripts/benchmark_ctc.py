@@ -26,7 +26,11 @@ from measuring import DATA, LARGE, SMALL, heading, machine, row
 
 MODEL = "facebook/wav2vec2-base-960h"
 _NARROW = {"min_active": 0, "skip_margin": 4, "lookahead": 1}
-OURS = [{}, {"beam": 24, **_NARROW}, {"beam": 20, **_NARROW}, {"beam": 16, **_NARROW}]
+# The peers give text alone, as a lattice beam of 0 does. Rescoring needs a wider one.
+OURS = {
+    "small": [{}, *({"beam": beam, "lattice_beam": 0, **_NARROW} for beam in (24, 20))],
+    "small, then large": [{}, *({"beam": 24, "lattice_beam": beam, **_NARROW} for beam in (5, 2))],
+}
 WEIGHTS = {
     "pyctcdecode": {"alpha": 0.5, "beta": 1.5, "unk_score_offset": -10},
     "flashlight-text": {"lm_weight": 1.0, "word_score": 4, "unk_score": 0},
@@ -146,8 +150,8 @@ def results(work: Path, peers: str | None) -> Iterator[tuple[str, str, dict, flo
         return search
 
     yield "Greedy", "none", {}, *timed(greedy, posteriors)
-    for rescored, lm in enumerate(("small", "small, then large")):
-        for settings in OURS[: 2 if rescored else None]:
+    for rescored, lm in enumerate(OURS):
+        for settings in OURS[lm]:
             yield "wfst-asr", lm, settings, *timed(ours(settings, bool(rescored)), posteriors)
     for (peer, lm), beams in BEAMS.items() if peers else ():
         command = [str(peers), __file__, str(work), "--serve", peer, lm]

@@ -11,7 +11,7 @@ from wfst_asr.data.lexicon import Lexicon
 from wfst_asr.errors import LimitError, MismatchError, OptionError, StrPath
 from wfst_asr.fst.algebra import ENGINES, Engine, remove_auxiliary
 from wfst_asr.fst.flat import Fst
-from wfst_asr.graph.context import compose_c
+from wfst_asr.graph.context import ContextLimitError, compose_c
 from wfst_asr.graph.ctc import with_few_unknowns
 from wfst_asr.graph.graph import Graph
 from wfst_asr.graph.hmm import make_h
@@ -123,6 +123,8 @@ def build_graph(
     name = chosen.grammar.name
     try:
         graph = _compile(model, chosen, ENGINES[engine])
+    except ContextLimitError:
+        raise
     except LimitError as error:
         raise LimitError(
             f"{name} cannot be made into a graph: {error}. Either it is too large, or it "

@@ -12,9 +12,14 @@ from wfst_asr._kernels.context import compose_context
 from wfst_asr.acoustic.phones import Position, position_of
 from wfst_asr.acoustic.tree import Tree
 from wfst_asr.arrays import unique_rows
+from wfst_asr.errors import LimitError
 from wfst_asr.fst.flat import Arcs, Fst
 
 MAX_ARCS = 200_000_000
+
+
+class ContextLimitError(LimitError):
+    """Every way to end a word meets every way to begin one, and wide contexts have many."""
 
 
 class HmmLabels(NamedTuple):
@@ -34,9 +39,12 @@ def compose_c(tree: Tree, fst: Fst, num_auxiliary: int) -> tuple[Fst, HmmLabels,
 
     Also returns the phones that each of its states has last read.
     """
-    arrays, windows, histories = compose_context(
-        fst, tree.width, tree.center, len(tree.roots), MAX_ARCS
-    )
+    try:
+        arrays, windows, histories = compose_context(
+            fst, tree.width, tree.center, len(tree.roots), MAX_ARCS
+        )
+    except LimitError as error:
+        raise ContextLimitError(f"{error}. Use fewer words, or a narrower context") from None
     hmms, numbers = unique_rows(np.column_stack([windows[:, tree.center], tree.pdfs(windows)]))
     # The kernel numbers auxiliary symbols from -1 down, so they index this from its end.
     labels = 1 + np.append(numbers, len(hmms) + np.arange(num_auxiliary, -1, -1)).astype(np.int32)
