@@ -27,6 +27,12 @@ def read_bytes(path: StrPath) -> bytes | mmap.mmap:
         return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
 
 
+def _integer(text: str | bytes) -> int:
+    if not -(2**31) <= (value := int(text)) < 2**31:
+        raise ValueError("an integer does not fit 32 bits")
+    return value
+
+
 class KaldiStream:
     """Reads onward from ``position``. Contents that make no sense raise ValueError."""
 
@@ -76,7 +82,7 @@ class KaldiStream:
 
     def integer(self) -> int:
         if not self.binary:
-            return int(self.token())
+            return _integer(self.token())
         size, value = struct.unpack_from("<bi", self.data, self.position)
         if abs(size) != 4:
             raise ValueError("expected an integer")
@@ -91,7 +97,7 @@ class KaldiStream:
     def integers(self) -> list[int]:
         if self.binary:
             return self.array("<i4", self.integer()).tolist()
-        return [int(number) for number in self._match(_BRACKETS, "[ numbers ]").split()]
+        return [_integer(number) for number in self._match(_BRACKETS, "[ numbers ]").split()]
 
     def vector(self) -> np.ndarray:
         if self.binary:
