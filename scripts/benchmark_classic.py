@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from measuring import DATA, LEXICON, heading, machine, row
+from measuring import DATA, DIGITS, LEXICON, heading, machine, row
 
 from wfst_asr import Decoder, Lexicon, Model, SearchOptions, build_graph, read_corpus, train_model
 from wfst_asr.acoustic.weighting import weight_streams
 from wfst_asr.data.utterance import Utterance
 
-DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 SYSTEMS: dict[str, dict[str, Any]] = {
     "--recipe tri": {"recipe": "tri"},
     "--emissions discrete": {"emissions": "discrete"},

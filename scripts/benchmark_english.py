@@ -9,11 +9,22 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import soxr
-from measuring import DATA, OURS, fresh_cache, heading, machine, measure, prepare, ratio, row, wer
+from measuring import (
+    DATA,
+    DIGITS,
+    OURS,
+    fresh_cache,
+    heading,
+    machine,
+    measure,
+    prepare,
+    ratio,
+    row,
+    wer,
+)
 
 import wfst_asr
 
-DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 POCKETSPHINX = """
 import pathlib, sys, numpy, pocketsphinx, soundfile, soxr
 decoder = pocketsphinx.Decoder(samprate=16000, loglevel="ERROR")

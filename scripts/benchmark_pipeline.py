@@ -5,6 +5,7 @@ from pathlib import Path
 
 from measuring import (
     DATA,
+    DIGITS,
     KALDI,
     LARGE,
     LEXICON,
@@ -22,8 +23,6 @@ from measuring import (
     row,
     wer,
 )
-
-DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
 def digit_errors(work: Path) -> float:

@@ -14,6 +14,7 @@ SHARED = Path(os.environ.get("WFST_ASR_SHARED", Path(__file__).resolve().parents
 DATA = SHARED / "data"
 LEXICON, WORDS = DATA / "lm/lexicon.txt", DATA / "kaldi/lang/words.txt"
 SMALL, LARGE = DATA / "lm/small.arpa.xz", DATA / "lm/large.arpa.xz"
+DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 OURS = (sys.executable, "-m", "wfst_asr")
 KALDI = ("bash", SHARED / "tools/kaldi_peer.sh")
 

@@ -15,6 +15,7 @@ from wfst_asr.data.corpus import Problem
 from wfst_asr.data.utterance import Utterance
 from wfst_asr.errors import FileError, WfstAsrError
 from wfst_asr.features.mfcc import Cepstra
+from wfst_asr.features.pauses import is_steady
 from wfst_asr.features.pipeline import FeaturePipeline
 from wfst_asr.features.pretrained import PosteriorPipeline
 from wfst_asr.parallel import thread_map
@@ -38,16 +39,23 @@ class StoredFeatures(Utterance, ABC):
 class FeatureBatch:
     """Reads all the audio once, for each speaker's statistics; then serves features by index.
 
-    ``utterances`` are those that could be read, and ``problems`` tell of the others.
+    ``utterances`` are those that could be read, and ``problems`` tell of the others. With
+    ``spot_silence``, ``silent`` has the IDs of those that hold no speech.
     """
 
     def __init__(
-        self, pipeline: FeaturePipeline, utterances: Sequence[Utterance], jobs: int | None = None
+        self,
+        pipeline: FeaturePipeline,
+        utterances: Sequence[Utterance],
+        jobs: int | None = None,
+        *,
+        spot_silence: bool = False,
     ) -> None:
         self.pipeline = pipeline
         self.utterances: list[Utterance] = []
         self.problems: list[Problem] = []
         self.lengths: list[int] = []
+        self.silent: set[str] = set()
         self._jobs = jobs
         self.statistics: dict[str, np.ndarray] = {}
         self._kept: list[Cepstra] = []
@@ -63,6 +71,8 @@ class FeatureBatch:
             cepstra, statistics = outcome
             self.utterances.append(utterance)
             self.lengths.append(len(cepstra.values))
+            if spot_silence and is_steady(cepstra, pipeline.frame_shift):
+                self.silent.add(utterance.id)
             speaker = utterance.speaker
             self.statistics[speaker] = self.statistics.get(speaker, 0) + statistics
             size += cepstra.values.nbytes

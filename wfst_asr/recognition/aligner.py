@@ -25,7 +25,7 @@ from wfst_asr.lattice.hypothesis import Hypothesis
 from wfst_asr.lattice.lattice import Lattice
 from wfst_asr.lattice.result import Result
 from wfst_asr.lattice.symbols import Symbols
-from wfst_asr.recognition.speakers import learn_speakers, silent_utterances
+from wfst_asr.recognition.speakers import learn_speakers
 from wfst_asr.search.adaptation import (
     ADAPTATION_FRAMES,
     Heard,
@@ -148,14 +148,14 @@ class Aligner:
         corpus = read_inputs(inputs, transcripts=True)
         yield from corpus.problems
         job = self._job({each.id: each.text or "" for each in corpus.utterances})
-        batch = FeatureBatch(self.model.pipeline, corpus.utterances, jobs)
-        silent, learn = silent_utterances(batch), job.adapt if self.model.adapted_gmms else None
+        batch = FeatureBatch(self.model.pipeline, corpus.utterances, jobs, spot_silence=True)
+        learn = job.adapt if self.model.adapted_gmms else None
 
         def align(
             each: Utterance, features: np.ndarray, speaker: Speaker | None, _: None
         ) -> Result:
-            if each.id in silent and each.text:
+            if each.id in batch.silent and each.text:
                 raise SearchError(_NO_SPEECH)
             return job.align(each.id, features, speaker)
 
-        yield from batch.map(align, learn_speakers(batch, silent, learn, jobs))
+        yield from batch.map(align, learn_speakers(batch, learn, jobs))

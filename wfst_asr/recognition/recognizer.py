@@ -24,7 +24,7 @@ from wfst_asr.interop.kaldi_features import read_inputs
 from wfst_asr.lattice.result import Result
 from wfst_asr.parallel import thread_map
 from wfst_asr.recognition.long_audio import LONG_SECONDS, decode_long
-from wfst_asr.recognition.speakers import learn_speakers, silent_utterances
+from wfst_asr.recognition.speakers import learn_speakers
 from wfst_asr.recognition.stream import PAUSE, Stream
 from wfst_asr.search.options import SearchOptions
 from wfst_asr.search.passes import REJECTION, Passes
@@ -66,11 +66,11 @@ class Recognizer:
         self.options = SearchOptions(**{"acoustic_scale": model.acoustic_scale, **options})
         self._adapt, self._rejection = adapt, rejection
         if grammar is not None:
-            self._use(self._compiled(grammar))
-        else:
-            self._use(bundled_graph(model) if graph is None else as_graph(graph))
+            graph = self._compiled(grammar)
+        graph = bundled_graph(model) if graph is None else as_graph(graph)
         if words or boost or strength != 1:
-            self._use(self.with_words(words, boost, strength).graph)
+            graph = self._extended(graph, words, boost, strength)
+        self._use(graph)
 
     def _use(self, graph: Graph) -> Self:
         graph.check_model(self.model)
@@ -83,6 +83,13 @@ class Recognizer:
 
         return build_graph(model=self.model, grammar=grammar)
 
+    def _extended(
+        self, graph: Graph, words: "NewWords", boost: "Phrases", strength: float
+    ) -> Graph:
+        from wfst_asr.graph.extension import extend_graph
+
+        return extend_graph(graph, self.model, words, boost, strength)
+
     def with_grammar(self, grammar: "GrammarSource") -> Self:
         """The same recogniser with a grammar in place of its graph."""
         return copy(self)._use(self._compiled(grammar))
@@ -91,9 +98,7 @@ class Recognizer:
         self, words: "NewWords" = (), boost: "Phrases" = (), strength: float = 1.0
     ) -> Self:
         """The same recogniser with more words, or with phrases to favour. See ``extend_graph``."""
-        from wfst_asr.graph.extension import extend_graph
-
-        return copy(self)._use(extend_graph(self.graph, self.model, words, boost, strength))
+        return copy(self)._use(self._extended(self.graph, words, boost, strength))
 
     def stream(self, sample_rate: int, *, pause: float = PAUSE, name: str = "stream") -> Stream:
         """Start on live audio. An utterance ends after ``pause`` seconds of silence."""
@@ -147,16 +152,16 @@ class Recognizer:
         measured = thread_map(_long_seconds, corpus.utterances, jobs)
         lengths = dict(zip((each.id for each in corpus.utterances), measured, strict=True))
         short = [each for each in corpus.utterances if not lengths[each.id]]
-        batch = FeatureBatch(self.model.pipeline, short, jobs)
-        passes, silent = self.passes, silent_utterances(batch)
+        batch = FeatureBatch(self.model.pipeline, short, jobs, spot_silence=True)
+        passes = self.passes
         learn = (lambda _, spoken: passes.adapt(spoken)) if passes.estimator else None
 
         def decode(utterance: Utterance, features: np.ndarray, *learned: Any) -> Result:
-            if utterance.id in silent:
+            if utterance.id in batch.silent:
                 return passes.nothing(utterance.id, len(features))
             return passes.decode(utterance.id, features, *learned)
 
-        outcomes = batch.map(decode, learn_speakers(batch, silent, learn, jobs))
+        outcomes = batch.map(decode, learn_speakers(batch, learn, jobs))
         readable = {each.id for each in batch.utterances}
         yield from islice(outcomes, len(batch.problems))
         for utterance in corpus.utterances:

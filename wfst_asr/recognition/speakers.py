@@ -1,25 +1,18 @@
-"""What is found out about a batch before its last pass: what is silent, and how speakers sound."""
+"""How the speakers of a batch sound, which is found out before its last pass."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from wfst_asr.features.batch import FeatureBatch
-from wfst_asr.features.pauses import is_steady
 from wfst_asr.lattice.lattice import Lattice
 from wfst_asr.parallel import thread_map
 from wfst_asr.search.adaptation import ADAPTATION_FRAMES, Learned, Speaker
 
 
-def silent_utterances(batch: FeatureBatch) -> set[str]:
-    shift, numbered = batch.pipeline.frame_shift, enumerate(batch.utterances)
-    return {each.id for index, each in numbered if is_steady(batch.cepstra(index), shift)}
-
-
 def learn_speakers(
     batch: FeatureBatch,
-    silent: Collection[str],
     learn: Callable[[list[str], list[np.ndarray]], Learned] | None,
     jobs: int | None,
 ) -> Iterator[tuple[Speaker | None, Lattice | None]]:
@@ -30,7 +23,7 @@ def learn_speakers(
     chosen: dict[str, list[int]] = {utterance.speaker: [] for utterance in batch.utterances}
     frames = Counter[str]()
     for index, (utterance, length) in enumerate(zip(batch.utterances, batch.lengths, strict=True)):
-        if frames[utterance.speaker] < ADAPTATION_FRAMES and utterance.id not in silent:
+        if frames[utterance.speaker] < ADAPTATION_FRAMES and utterance.id not in batch.silent:
             chosen[utterance.speaker].append(index)
             frames[utterance.speaker] += length
 
